@@ -1,0 +1,65 @@
+"""The benchmarks that need no GPU. Run `scripts/test` once first, for the drivers.
+
+    cargo build --release && python3 benches/cpu.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import ROOT, Run, Table, medians, peak_megabytes
+
+DEVCHECK = ROOT / "target/release/devcheck"
+SNAPSHOT = ROOT / "fixtures/snapshots/h100.json"
+
+
+def slow_devices(table: Table, scratch: Path) -> None:
+    library = scratch / "libcuda.so.1"
+    subprocess.run(["cc", "-shared", "-fPIC", "-O1", "-o", library, ROOT / "fixtures/drivers/cuda.c"], check=True)
+    slow = "cuInit=sleep:110,cuDevicePrimaryCtxRetain=sleep:140,cuLaunchKernel=sleep:100"
+
+    def run(devices: int) -> Run:
+        env = {"LD_LIBRARY_PATH": str(scratch), "STAND_IN_FAULTS": slow, "STAND_IN_DEVICES": str(devices)}
+        return Run([[DEVCHECK, "list", "--backend", "cuda", "--launch"]], env)
+
+    table.ratio("8 slow devices against 1", run(8), run(1), 1.3, rounds=7)
+
+
+def listing(table: Table, _: Path) -> None:
+    env = {**os.environ, "RUSTICL_ENABLE": "llvmpipe"}
+    ours = Run([[DEVCHECK, "list", "--verbose", "--backend", "opencl"]], env)
+    table.ratio("`list --verbose` on OpenCL against `clinfo`", ours, Run([["clinfo"]], env), 1.0, rounds=11)
+
+
+def judging(table: Table, scratch: Path) -> None:
+    def command(checks: int) -> list[str | Path]:
+        file = scratch / f"{checks}.yaml"
+        keys = "{min_memory: 80GB, name: '*H100*', min_driver: 550, extensions: fp64}"
+        file.write_text("checks:\n" + "".join(f"  c{index}: {keys}\n" for index in range(checks)))
+        return [DEVCHECK, file, "--snapshot", SNAPSHOT, "--junit", scratch / "r.xml", "--json", scratch / "r.json"]
+
+    [seconds] = medians([Run([command(10)])], 51)
+    table.row("Judging a snapshot, 10 checks", f"{seconds * 1e3:.1f} ms", "under 10 ms", seconds < 0.01)
+    peak = peak_megabytes(command(10))
+    table.row("Its peak memory", f"{peak:.1f} MB", "under 20 MB", peak < 20)
+    table.ratio("1,000 checks against 100", Run([command(1000)]), Run([command(100)]), 10)
+
+
+def size(table: Table, _: Path) -> None:
+    megabytes = DEVCHECK.stat().st_size / 1e6
+    table.row("The binary", f"{megabytes:.1f} MB", "at most 8 MB", megabytes <= 8)
+
+
+def main() -> int:
+    table = Table()
+    for benchmark in (slow_devices, listing, judging, size):
+        if len(sys.argv) == 1 or benchmark.__name__ in sys.argv:
+            with tempfile.TemporaryDirectory() as scratch:
+                benchmark(table, Path(scratch))
+    return 1 if table.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

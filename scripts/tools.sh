@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Installers for the scripts here. Each does nothing when its work is done already.
+
+TARGET=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+# Outside the checkout, so that clones share them and `cargo clean` keeps them.
+TOOLS=${DEVCHECK_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/devcheck-tools}
+export TARGET
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+system_packages() {
+    local package missing=()
+    command -v apt-get >/dev/null || { echo "This script needs Debian's apt-get. Plain \`cargo test\` does not." >&2; return 1; }
+    for package; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+    done
+    [ ${#missing[@]} = 0 ] && return
+    echo "Installing ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# once NAME COMMAND...: runs the command to fill $TOOLS/NAME, unless that same command has done so.
+once() {
+    local folder=$TOOLS/$1
+    shift
+    [ "$(cat "$folder/.made-by" 2>/dev/null)" = "$*" ] && return
+    echo "Installing $folder"
+    rm -rf "$folder"
+    mkdir -p "$TOOLS"
+    "$1" "$folder" "${@:2}"
+    echo "$*" >"$folder/.made-by"
+}
+
+make_virtual_environment() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install -q --disable-pip-version-check "${@:2}"
+}
+
+# python_packages NAME PACKAGE...
+python_packages() {
+    once "$1" make_virtual_environment "${@:2}"
+}

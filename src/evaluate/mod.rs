@@ -1,0 +1,69 @@
+//! Judges a snapshot against expectations. Does no I/O.
+
+mod backend;
+mod count;
+mod fact;
+mod kernel;
+mod select;
+mod verdict;
+
+pub use verdict::{Finding, Grade, Verdict};
+
+use crate::facts::{Snapshot, Status};
+use crate::spec::{Check, Expect, Place, Rule, Spec};
+use select::Selection;
+
+/// One finding for each entry of `backends` and each key of each check, whatever the machine is like.
+pub fn evaluate(spec: &Spec, snapshot: &Snapshot) -> Vec<Finding> {
+    let named = spec
+        .backends
+        .iter()
+        .map(|named| placed(backend::judge(&named.name, snapshot), "backends", &named.name, &named.at));
+    let mut findings: Vec<Finding> = named.collect();
+    for check in &spec.checks {
+        let selection = Selection::of(spec, check, snapshot);
+        findings.extend(check.rules.iter().map(|rule| {
+            let mut finding = judge(rule, check, &selection);
+            if check.only_warns && finding.status.is_failure() {
+                finding.status = Grade::Warn;
+            }
+            placed(finding, &check.label, &rule.key, &rule.at)
+        }));
+    }
+    findings
+}
+
+/// The selected views that need a kernel and have had none.
+pub fn unlaunched(spec: &Spec, snapshot: &Snapshot) -> Vec<(String, usize)> {
+    let mut views = std::collections::BTreeSet::new();
+    for check in spec.checks.iter().filter(|check| check.launches()) {
+        let selection = Selection::of(spec, check, snapshot);
+        let bare = selection.views().filter(|view| view.device.kernel.is_none() && view.device.fault.is_none());
+        views.extend(bare.map(|view| (view.backend.name.clone(), view.index)));
+    }
+    views.into_iter().collect()
+}
+
+fn judge(rule: &Rule, check: &Check, selection: &Selection) -> Finding {
+    match &rule.expect {
+        Expect::Count(count) => count::judge(count, check, selection),
+        Expect::Kernel(false) => Finding::plain(Grade::Skip, "turned off"),
+        _ if selection.cards.is_empty() => Finding::plain(Grade::Skip, "no device selected"),
+        Expect::Fact(condition) => fact::judge(condition, &rule.key, selection),
+        Expect::Kernel(true) => kernel::judge(selection),
+    }
+}
+
+fn placed(finding: Finding, check: &str, key: &str, at: &Place) -> Finding {
+    Finding {
+        check: check.to_owned(),
+        key: key.to_owned(),
+        file: Some(at.source.name.clone()),
+        line: Some(at.line),
+        ..finding
+    }
+}
+
+fn grade_of(status: Status) -> Grade {
+    if status.is_death() { Grade::Error } else { Grade::Fail }
+}

@@ -1,0 +1,138 @@
+//! The result of judging a machine: the JSON report, and what every other report is made from.
+
+use crate::facts::Snapshot;
+use crate::facts::snapshot::FORMAT;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    #[default]
+    Pass,
+    Skip,
+    Warn,
+    /// The machine differs from the expectation.
+    Fail,
+    /// A probe crashed or hung, or devcheck could not judge at all.
+    Error,
+}
+
+impl Grade {
+    pub fn word(self) -> &'static str {
+        match self {
+            Grade::Pass => "pass",
+            Grade::Skip => "skip",
+            Grade::Warn => "warn",
+            Grade::Fail => "fail",
+            Grade::Error => "error",
+        }
+    }
+
+    pub fn is_failure(self) -> bool {
+        self >= Grade::Fail
+    }
+
+    /// Whether someone should read about it.
+    pub fn is_trouble(self) -> bool {
+        self >= Grade::Warn
+    }
+}
+
+/// The result of one key of one check.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub key: String,
+    pub status: Grade,
+    /// All of `expected`, `found` and `hints`, on one line.
+    #[serde(default)]
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<String>,
+    /// One entry for each device or backend at fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
+}
+
+impl Finding {
+    pub fn plain(status: Grade, message: impl Into<String>) -> Finding {
+        Finding { status, message: message.into(), ..Finding::default() }
+    }
+
+    pub fn trouble(status: Grade, expected: impl Into<String>, found: Vec<String>, hints: Vec<String>) -> Finding {
+        let expected = expected.into();
+        let mut message = format!("expected {expected}, found {}", found.join("; "));
+        hints.iter().for_each(|hint| message.extend([". ", hint]));
+        Finding { expected: Some(expected), found, hints, ..Finding::plain(status, message) }
+    }
+
+    /// `gpus.min_memory`
+    pub fn title(&self) -> String {
+        format!("{}.{}", self.check, self.key)
+    }
+
+    /// `expect.yaml:8`
+    pub fn place(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(self.line.map_or_else(|| file.clone(), |line| format!("{file}:{line}")))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub code: String,
+    pub message: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub format: u32,
+    pub name: String,
+    pub ready: bool,
+    /// The run was refused or cut short, so the results are not the whole file's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+    /// When the run ended, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<u64>,
+    #[serde(default)]
+    pub seconds: f64,
+    pub results: Vec<Finding>,
+    #[serde(default)]
+    pub diagnoses: Vec<Diagnosis>,
+    pub snapshot: Snapshot,
+}
+
+impl Verdict {
+    pub fn new(name: String, results: Vec<Finding>, snapshot: Snapshot) -> Verdict {
+        let ready = !results.is_empty() && !results.iter().any(|result| result.status.is_failure());
+        Verdict {
+            format: FORMAT,
+            name,
+            ready,
+            incomplete: false,
+            time: None,
+            seconds: 0.0,
+            results,
+            diagnoses: Vec::new(),
+            snapshot,
+        }
+    }
+
+    /// Marks the run as refused or cut short, with an errored result that says why.
+    pub fn abort(&mut self, key: &str, why: Finding) {
+        self.results.push(Finding { check: "devcheck".to_owned(), key: key.to_owned(), status: Grade::Error, ..why });
+        (self.ready, self.incomplete) = (false, true);
+    }
+
+    pub fn count(&self, status: Grade) -> usize {
+        self.results.iter().filter(|result| result.status == status).count()
+    }
+}

@@ -1,0 +1,218 @@
+//! Which views show the same card.
+//!
+//! [`cards`] joins views only on proof, so facts can be shared within a card. [`fewest`] then also
+//! joins cards that nothing tells apart, which is fit for counting and for nothing else.
+
+use super::{Device, Fact, View};
+
+/// The views that are known to show one device.
+#[derive(Clone, Debug)]
+pub struct Card<'a> {
+    pub views: Vec<View<'a>>,
+    uuids: Vec<String>,
+    pci: Option<String>,
+}
+
+/// A UUID without its prefix and dashes. `None` for the constant that drivers give when they have none.
+pub fn normal_uuid(text: &str) -> Option<String> {
+    let text = text.trim().to_ascii_lowercase();
+    let digits = text.strip_prefix("gpu-").or(text.strip_prefix("mig-")).unwrap_or(&text).replace('-', "");
+    ['0', 'f', 'x'].iter().all(|blank| digits.chars().any(|c| c != *blank)).then_some(digits)
+}
+
+/// A PCI address as Linux writes it: `0000:3b:00.0`.
+pub fn normal_pci(text: &str) -> Option<String> {
+    let fields: Option<Vec<u32>> =
+        text.trim().split([':', '.']).map(|field| u32::from_str_radix(field, 16).ok()).collect();
+    match fields?[..] {
+        [domain, bus, device, function] => Some(pci_address(domain, bus, device, function)),
+        [bus, device, function] => Some(pci_address(0, bus, device, function)),
+        _ => None,
+    }
+}
+
+pub fn pci_address(domain: u32, bus: u32, device: u32, function: u32) -> String {
+    format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
+}
+
+/// Sixteen bytes as `GPU-11111111-2222-3333-4444-555555555555`.
+pub fn uuid_text(bytes: &[u8; 16]) -> String {
+    let hex = format!("{:032x}", u128::from_be_bytes(*bytes));
+    format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+}
+
+impl Device {
+    pub fn uuid(&self) -> Option<String> {
+        normal_uuid(self.text(Fact::Uuid)?)
+    }
+
+    pub fn pci(&self) -> Option<String> {
+        normal_pci(self.text(Fact::Pci)?)
+    }
+}
+
+impl<'a> Card<'a> {
+    fn is_beside(&self, other: &Card) -> bool {
+        self.views.iter().any(|view| other.views.iter().any(|theirs| view.is_beside(theirs)))
+    }
+
+    fn has_same_uuid(&self, other: &Card) -> bool {
+        // Partitions can repeat their card's UUID, each at an address of its own.
+        self.uuids.iter().any(|uuid| other.uuids.contains(uuid))
+            && !(differ(&self.pci, &other.pci) && self.is_beside(other))
+    }
+
+    fn has_same_address(&self, other: &Card) -> bool {
+        self.pci.is_some() && self.pci == other.pci && !self.is_beside(other)
+    }
+
+    fn could_be(&self, other: &Card) -> bool {
+        let kind = |card: &Card| card.first(|device| device.text(Fact::Type).map(str::to_lowercase));
+        if self.is_beside(other) || differ(&kind(self), &kind(other)) {
+            return false;
+        }
+        // Each CPU runtime makes up a vendor and a UUID for the one processor that they all share.
+        if kind(self).as_deref() == Some("cpu") {
+            return true;
+        }
+        let other_uuid = !self.uuids.is_empty() && !other.uuids.is_empty();
+        !other_uuid
+            && !differ(&self.pci, &other.pci)
+            && !differ(&self.first(Device::vendor), &other.first(Device::vendor))
+    }
+
+    fn first<T>(&self, read: impl Fn(&Device) -> Option<T>) -> Option<T> {
+        self.views.iter().find_map(|view| read(view.device))
+    }
+
+    fn absorb(&mut self, other: Card<'a>) {
+        self.views.extend(other.views);
+        self.uuids.extend(other.uuids);
+        self.pci = self.pci.take().or(other.pci);
+    }
+}
+
+fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+    a.is_some() && b.is_some() && a != b
+}
+
+/// Groups views by UUID, then by PCI address.
+pub fn cards<'a>(views: impl IntoIterator<Item = View<'a>>) -> Vec<Card<'a>> {
+    let single =
+        |view: View<'a>| Card { views: vec![view], uuids: Vec::from_iter(view.device.uuid()), pci: view.device.pci() };
+    let by_uuid = join(views.into_iter().map(single), Card::has_same_uuid);
+    join(by_uuid, Card::has_same_address)
+}
+
+fn join<'a>(cards: impl IntoIterator<Item = Card<'a>>, same: fn(&Card<'a>, &Card) -> bool) -> Vec<Card<'a>> {
+    let mut joined: Vec<Card> = Vec::new();
+    for card in cards {
+        match joined.iter_mut().find(|known| same(known, &card)) {
+            Some(known) => known.absorb(card),
+            None => joined.push(card),
+        }
+    }
+    joined
+}
+
+/// The fewest devices that could have been reported as these cards.
+pub fn fewest(mut cards: Vec<Card>) -> Vec<Card> {
+    // The best described go first, so that a vague card cannot take a place that a precise one needs.
+    cards.sort_by_cached_key(|card| (card.pci.is_none(), card.uuids.is_empty(), card.first(Device::vendor).is_none()));
+    let mut devices: Vec<Card> = Vec::new();
+    for listed in cards.chunk_by(|a, b| a.views[0].is_beside(&b.views[0])) {
+        let mut seats = vec![None; devices.len()];
+        for card in 0..listed.len() {
+            seat(card, listed, &devices, &mut seats, &mut vec![false; devices.len()]);
+        }
+        for (at, card) in listed.iter().enumerate() {
+            match seats.iter().position(|seated| *seated == Some(at)) {
+                Some(device) => devices[device].absorb(card.clone()),
+                None => devices.push(card.clone()),
+            }
+        }
+    }
+    devices
+}
+
+/// One step of a maximum bipartite matching: finds `card` a device, moving others along if need be.
+fn seat(card: usize, listed: &[Card], devices: &[Card], seats: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+    let fits = |device: &usize| devices[*device].could_be(&listed[card]);
+    if let Some(free) = (0..devices.len()).filter(|device| seats[*device].is_none()).find(fits) {
+        seats[free] = Some(card);
+        return true;
+    }
+    for device in (0..devices.len()).filter(fits) {
+        if !std::mem::replace(&mut tried[device], true)
+            && seats[device].is_some_and(|other| seat(other, listed, devices, seats, tried))
+        {
+            seats[device] = Some(card);
+            return true;
+        }
+    }
+    false
+}
+
+/// How many devices these views prove.
+pub fn count<'a>(views: impl IntoIterator<Item = View<'a>>) -> usize {
+    fewest(cards(views)).len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::{Backend, Platform};
+    use proptest::prelude::*;
+
+    fn gpu(vendor: &str, uuid: &str, pci: &str) -> Device {
+        let facts = [(Fact::Vendor, vendor), (Fact::Uuid, uuid), (Fact::Pci, pci)];
+        let known = facts.into_iter().filter(|(_, text)| !text.is_empty());
+        known.fold(Device::default().with(Fact::Type, "gpu"), |device, (fact, text)| device.with(fact, text))
+    }
+
+    fn count_of(listings: Vec<Vec<Device>>) -> usize {
+        let platforms = listings.into_iter().map(|devices| Platform { devices, ..Platform::default() }).collect();
+        count(Backend { platforms, ..Backend::default() }.views())
+    }
+
+    #[test]
+    fn partitions_side_by_side_count_separately() {
+        let slices = vec![gpu("", "MIG-a", "3b:00.0"), gpu("", "MIG-b", "3b:00.0")];
+        assert_eq!(count_of(vec![vec![gpu("", "GPU-c", "3b:00.0")], slices]), 2);
+    }
+
+    #[test]
+    fn apis_may_disagree_on_the_uuid_of_one_address() {
+        assert_eq!(count_of(vec![vec![gpu("AMD", "a", "3b:00.0")], vec![gpu("AMD", "b", "0000:3B:00.0")]]), 1);
+    }
+
+    #[test]
+    fn a_blank_uuid_identifies_nothing_and_vendors_tell_cards_apart() {
+        assert_eq!(count_of(vec![vec![gpu("", "GPU-0000", ""), gpu("", "GPU-0000", "")]]), 2);
+        assert_eq!(count_of(vec![vec![gpu("NVIDIA", "", "")], vec![gpu("AMD", "", "")], vec![gpu("", "", "")]]), 2);
+    }
+
+    proptest! {
+        #![proptest_config(crate::facts::seeded())]
+
+        /// Each listing shows some of eight cards, with or without each identifier.
+        #[test]
+        fn the_count_never_exceeds_the_cards_nor_misses_a_listed_one(listings in prop::collection::vec((any::<u8>(), any::<bool>(), any::<bool>()), 1..6)) {
+            let devices = listings.iter().map(|&(shown, has_uuid, has_pci)| {
+                let cards = (0..8).filter(move |card| shown >> card & 1 == 1);
+                cards.map(|card| gpu(
+                    if card < 5 { "NVIDIA" } else { "AMD" },
+                    &if has_uuid { format!("GPU-1{card}") } else { String::new() },
+                    &if has_pci { format!("0{card}:00.0") } else { String::new() },
+                )).collect()
+            });
+            let counted = count_of(devices.collect()) as u32;
+            let real = listings.iter().fold(0, |all, listing| all | listing.0).count_ones();
+            prop_assert!(counted <= real);
+            prop_assert!(listings.iter().all(|listing| counted >= listing.0.count_ones()));
+            if listings.iter().all(|listing| listing.1) || listings.iter().all(|listing| listing.2) {
+                prop_assert_eq!(counted, real);
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The one table of facts. YAML keys, suggestions, listings and the reference page come from it.
+
+use super::Unit;
+use serde::{Deserialize, Serialize};
+
+/// How a fact is written and compared.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Text,
+    /// Text from a closed list, so that a misspelt value is an error.
+    Choice(&'static [&'static str]),
+    Number(Unit),
+    Version,
+    Set,
+    Flag,
+}
+
+/// Where a fact comes from, which decides what must run to learn it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// The backend's own description of the device.
+    Api,
+    /// What other processes are doing with the device at the moment.
+    Usage,
+}
+
+macro_rules! facts {
+    ($($variant:ident $name:literal $kind:expr, $source:ident, $about:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Fact { $(#[serde(rename = $name)] $variant),* }
+
+        impl Fact {
+            pub const ALL: &[Fact] = &[$(Fact::$variant),*];
+
+            pub fn named(name: &str) -> Option<Fact> {
+                match name { $($name => Some(Fact::$variant),)* _ => None }
+            }
+            pub fn name(self) -> &'static str {
+                match self { $(Fact::$variant => $name),* }
+            }
+            pub fn kind(self) -> Kind {
+                use {Kind::*, Unit::*};
+                match self { $(Fact::$variant => $kind),* }
+            }
+            pub fn source(self) -> Source {
+                match self { $(Fact::$variant => Source::$source),* }
+            }
+            pub fn about(self) -> &'static str {
+                match self { $(Fact::$variant => $about),* }
+            }
+        }
+    };
+}
+
+facts! {
+    Name "name" Text, Api, "The model, as the driver names it";
+    Type "type" Choice(&["gpu", "cpu", "accelerator", "any"]), Api, "The kind of device. A software device is `cpu`";
+    Vendor "vendor" Text, Api, "The maker. `nvidia`, `amd` and `intel` match any spelling";
+    Platform "platform" Text, Api, "The platform, or driver, that lists the device";
+    Arch "arch" Text, Api, "The instruction set, such as `sm_90`, `gfx942` or `x86_64`";
+    VersionText "version" Text, Api, "The device's version string, as the driver writes it";
+    Driver "driver" Version, Api, "The driver version that an administrator knows, such as 580.178.04";
+    ApiVersion "api_version" Version, Api, "The level of the API, such as 13.0 for CUDA or 3.0 for OpenCL";
+    ComputeCapability "compute_capability" Version, Api, "NVIDIA's compute capability, such as 9.0";
+    Uuid "uuid" Text, Api, "The unique identifier, with or without `GPU-`";
+    Pci "pci" Text, Api, "The PCI address, such as `0000:3b:00.0`";
+    ComputeUnits "compute_units" Number(Count), Api, "Multiprocessors, compute units or CPU threads";
+    Clock "clock" Number(Megahertz), Api, "The highest core clock";
+    AddressBits "address_bits" Number(Count), Api, "The width of a device address";
+    UnifiedMemory "unified_memory" Flag, Api, "Whether the device shares the host's memory";
+    Memory "memory" Number(Bytes), Api, "Global memory";
+    FreeMemory "free_memory" Number(Bytes), Usage, "Global memory that is free, as a size or a percentage";
+    LocalMemory "local_memory" Number(Bytes), Api, "Local (shared) memory of one work-group";
+    Allocation "allocation" Number(Bytes), Api, "The largest single allocation";
+    WorkGroupSize "work_group_size" Number(Count), Api, "The largest work-group";
+    Extensions "extensions" Set, Api, "API extensions, SYCL aspects, CUDA and HIP capabilities, or CPU flags";
+}
+
+impl Fact {
+    /// Whether `min_F` and `max_F` exist.
+    pub fn has_bounds(self) -> bool {
+        matches!(self.kind(), Kind::Number(_) | Kind::Version)
+    }
+
+    /// Whether the bare key `F` exists. No two cards agree to the byte, so sizes take only bounds.
+    pub fn has_match(self) -> bool {
+        !matches!(self.kind(), Kind::Number(Unit::Bytes))
+    }
+
+    /// Whether a bound may be a percentage of the device's `memory`.
+    pub fn is_share_of_memory(self) -> bool {
+        self.source() == Source::Usage && self.kind() == Kind::Number(Unit::Bytes)
+    }
+
+    /// Every YAML key of this fact.
+    pub fn keys(self) -> Vec<String> {
+        let name = self.name();
+        let mut keys = Vec::new();
+        if self.has_match() {
+            keys.push(name.to_owned());
+        }
+        if self.has_bounds() {
+            keys.extend([format!("min_{name}"), format!("max_{name}")]);
+        }
+        keys
+    }
+}

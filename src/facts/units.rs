@@ -1,0 +1,192 @@
+//! Quantities and durations, as people write and read them.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    Count,
+    Bytes,
+    Megahertz,
+}
+
+impl Unit {
+    /// Reads a quantity. The error says what to write instead.
+    pub fn parse(self, text: &str) -> Result<f64, String> {
+        let text = text.trim();
+        let (digits, suffix) = split_number(text);
+        let refuse = || format!("write {}", self.example());
+        let number = plain_number(digits).ok_or_else(refuse)?;
+        let suffix = suffix.to_ascii_lowercase();
+        let value = match (self, suffix.as_str()) {
+            (Unit::Count, "") if number.fract() == 0.0 => Some(number),
+            (Unit::Bytes, "") => {
+                return Err(format!("a size needs a unit: write `{digits}GB`, `{digits}GiB` or `{digits}B`"));
+            }
+            (Unit::Bytes, suffix) => bytes(digits, suffix),
+            (Unit::Megahertz, "" | "mhz") => Some(number),
+            (Unit::Megahertz, "ghz") => scaled(digits, 3),
+            _ => None,
+        };
+        value.filter(|value| *value < 1e20).ok_or_else(refuse)
+    }
+
+    fn example(self) -> &'static str {
+        match self {
+            Unit::Count => "a whole number, such as `8`",
+            Unit::Bytes => "a size, such as `80GB`, `23.5GB` or `512MiB`",
+            Unit::Megahertz => "a clock, such as `1500MHz` or `1.5GHz`",
+        }
+    }
+
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Unit::Count => decimal(value, 2),
+            Unit::Bytes => show_bytes(value),
+            Unit::Megahertz => format!("{} MHz", decimal(value, 0)),
+        }
+    }
+}
+
+fn split_number(text: &str) -> (&str, &str) {
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    (&text[..end], text[end..].trim())
+}
+
+fn plain_number(digits: &str) -> Option<f64> {
+    digits.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+/// `digits` times a power of ten, rounded once: 8.2 * 1e9 in floating point is a byte short.
+fn scaled(digits: &str, exponent: i32) -> Option<f64> {
+    format!("{digits}e{exponent}").parse().ok()
+}
+
+fn bytes(digits: &str, suffix: &str) -> Option<f64> {
+    if matches!(suffix, "b" | "byte" | "bytes") {
+        return plain_number(digits);
+    }
+    let mut letters = suffix.chars();
+    let power = "kmgtp".find(letters.next()?)? as i32 + 1;
+    match letters.as_str() {
+        "" | "b" => scaled(digits, 3 * power),
+        "i" | "ib" => Some(plain_number(digits)? * 1024f64.powi(power)),
+        _ => None,
+    }
+}
+
+/// Reads `5%`. `None` when the text is not meant as a percentage.
+pub fn parse_percent(text: &str) -> Option<Result<f64, String>> {
+    let (digits, rest) = split_number(text.trim().strip_suffix('%')?);
+    let percent = plain_number(digits).filter(|percent| rest.is_empty() && *percent <= 100.0);
+    Some(percent.ok_or_else(|| "write a percentage from `0%` to `100%`".to_owned()))
+}
+
+/// `value` with at most `places` decimals, and no trailing zeros.
+pub fn decimal(value: f64, places: usize) -> String {
+    let text = format!("{value:.places$}");
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+fn show_bytes(bytes: f64) -> String {
+    match bytes {
+        b if b >= 1e12 => format!("{} TB", decimal(b / 1e12, 2)),
+        b if b >= 1e9 => format!("{} GB", decimal(b / 1e9, 2)),
+        b if b >= 1048576.0 => format!("{} MiB", decimal(b / 1048576.0, 1)),
+        b if b >= 1024.0 => format!("{} KiB", decimal(b / 1024.0, 1)),
+        b => format!("{} B", decimal(b, 0)),
+    }
+}
+
+/// A round size of at most `bytes`, within 5% of it, as an expectations file would write it.
+pub fn round_size_down(bytes: f64) -> String {
+    let (unit, name) =
+        [(1e9, "GB"), (1e6, "MB"), (1e3, "KB")].into_iter().find(|(unit, _)| bytes >= *unit).unwrap_or((1.0, "B"));
+    let places = usize::from(bytes < 20.0 * unit && unit > 1.0) + usize::from(bytes < 2.0 * unit && unit > 1.0);
+    let step = unit / 10f64.powi(places as i32);
+    format!("{}{name}", decimal((bytes / step).floor() * step / unit, places))
+}
+
+/// Reads `500ms`, `60s`, `5m`, `2h`, `1d` or `1m30s`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: f64 = 366.0 * 86400.0;
+    let refuse = || "write a duration, such as `500ms`, `60s`, `5m` or `2h`".to_owned();
+    let lower = text.trim().to_ascii_lowercase();
+    if plain_number(&lower).is_some() {
+        return Err(format!("a duration needs a unit: write `{lower}s` or `{lower}m`"));
+    }
+    let (mut rest, mut seconds) = (lower.as_str(), 0.0);
+    while !rest.is_empty() {
+        let (digits, tail) = split_number(rest);
+        let end = tail.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(tail.len());
+        let unit = match &tail[..end] {
+            "ms" => 0.001,
+            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
+            "h" | "hour" | "hours" => 3600.0,
+            "d" | "day" | "days" => 86400.0,
+            _ => return Err(refuse()),
+        };
+        seconds += plain_number(digits).ok_or_else(refuse)? * unit;
+        rest = tail[end..].trim_start();
+    }
+    if !(0.001..=LONGEST).contains(&seconds) {
+        return Err("write a duration from `1ms` to `366d`".to_owned());
+    }
+    Ok(Duration::from_secs_f64(seconds))
+}
+
+pub fn show_duration(duration: Duration) -> String {
+    match duration.as_secs_f64() {
+        s if s < 1.0 => format!("{} ms", decimal(s * 1e3, 0)),
+        s if s < 120.0 => format!("{} s", decimal(s, 1)),
+        s if s < 7200.0 => format!("{} min", decimal(s / 60.0, 1)),
+        s => format!("{} h", decimal(s / 3600.0, 1)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn sizes_are_exact() {
+        for (text, bytes) in
+            [("8.2GB", 8.2e9), (" 80 g ", 80e9), ("1.5gi", 1610612736.0), ("48KiB", 49152.0), ("0B", 0.0)]
+        {
+            assert_eq!(Unit::Bytes.parse(text), Ok(bytes), "{text}");
+        }
+        for text in ["80", "", "GB", "-1GB", "1e3GB", "8,5GB", "8 G B", "1.2.3GB", "8GBit", "8é"] {
+            assert!(Unit::Bytes.parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn durations_need_a_unit() {
+        assert_eq!(parse_duration("1M 30s"), Ok(Duration::from_secs(90)));
+        for text in ["60", "0s", "", "s", "-1s", "1 month", "99999999999999999999h"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::facts::seeded())]
+
+        #[test]
+        fn decimal_and_binary_units_scale(n in 0u32..8000, power in 1u32..5, space in " ?", upper: bool) {
+            let letter = ["k", "m", "g", "t"][power as usize - 1];
+            for (suffix, base) in [("", 1000u64), ("b", 1000), ("i", 1024), ("ib", 1024)] {
+                let text = format!("{n}{space}{letter}{suffix}");
+                let text = if upper { text.to_uppercase() } else { text };
+                prop_assert_eq!(Unit::Bytes.parse(&text), Ok((u64::from(n) * base.pow(power)) as f64));
+            }
+        }
+
+        #[test]
+        fn a_rounded_size_passes_and_is_close(mantissa in 1u64..1_000_000, shift in 0u32..24) {
+            let bytes = (mantissa << shift) as f64;
+            let rounded = Unit::Bytes.parse(&round_size_down(bytes)).unwrap();
+            prop_assert!(rounded <= bytes && rounded >= bytes * 0.95, "{rounded} for {bytes}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! How a probe tells the supervisor what it is doing and what it has learned.
+
+use super::protocol::Event;
+use crate::facts::{Device, Fact, Outcome, Value};
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+
+/// A voice on the event channel, for the backend as a whole or for one device.
+pub struct Log<'a> {
+    channel: &'a Mutex<File>,
+    index: Option<usize>,
+    known: RefCell<Device>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(channel: &'a Mutex<File>, index: Option<usize>, known: Device) -> Log<'a> {
+        Log { channel, index, known: RefCell::new(known) }
+    }
+
+    pub fn send(&self, event: &Event) {
+        let mut line = serde_json::to_vec(event).unwrap_or_default();
+        line.push(b'\n');
+        // If the channel is gone, the supervisor sees a probe that stopped short, which is true.
+        let _ = self.channel.lock().unwrap_or_else(PoisonError::into_inner).write_all(&line);
+    }
+
+    /// Announces a driver call, so that a crash or hang in it can be named.
+    pub fn call(&self, name: &str) {
+        self.send(&Event::Call(self.index, name.to_owned()));
+    }
+
+    pub fn learn(&self, news: Device) {
+        self.known.borrow_mut().absorb(news.clone());
+        if let Some(index) = self.index {
+            self.send(&Event::Learned(index, news));
+        }
+    }
+
+    pub fn set(&self, fact: Fact, value: impl Into<Value>) {
+        self.learn(Device::default().with(fact, value));
+    }
+
+    /// Records the answer to a query, or why there was none.
+    pub fn fact(&self, fact: Fact, answer: Result<impl Into<Value>, Outcome>) {
+        match answer {
+            Ok(value) => self.set(fact, value),
+            Err(error) => self.learn(Device { unread: [(fact, error.cause().to_owned())].into(), ..Device::default() }),
+        }
+    }
+
+    /// Records a fact that a device may simply not have.
+    pub fn maybe(&self, fact: Fact, value: Option<impl Into<Value>>) {
+        if let Some(value) = value {
+            self.set(fact, value);
+        }
+    }
+
+    /// What has been learned of the device so far.
+    pub fn known(&self) -> Device {
+        self.known.borrow().clone()
+    }
+}

@@ -1,0 +1,3 @@
+__kernel void probe(__global uint *out, uint seed) {
+    *out = seed * 2654435761u + 1u;
+}

@@ -1,0 +1,97 @@
+//! JUnit XML, as Jenkins, GitLab and GitHub's actions read it.
+
+use super::{escape, terminal};
+use crate::evaluate::{Finding, Grade, Verdict};
+use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
+use std::collections::HashMap;
+
+pub fn render(verdict: &Verdict) -> String {
+    document([suite(verdict, &class_part(&verdict.name))])
+}
+
+pub fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
+    let mut report = Report::new();
+    report.add_testsuites(suites);
+    let mut xml = Vec::new();
+    report.write_xml(&mut xml).expect("writing to memory cannot fail");
+    String::from_utf8_lossy(&xml).into_owned() + "\n"
+}
+
+/// The tests of one machine, in classes named `PREFIX.CHECK`.
+pub fn suite(verdict: &Verdict, prefix: &str) -> TestSuite {
+    let mut suite = TestSuite::new(prefix);
+    suite.package = "devcheck".to_owned();
+    suite.hostname = escape::line(&verdict.snapshot.host.name);
+    if let Some(time) = verdict.time.and_then(|time| OffsetDateTime::from_unix_timestamp(time.try_into().ok()?).ok()) {
+        suite.set_timestamp(time);
+    }
+    // The crate prints times as floats, and the schema allows three decimals: eighths of a second are
+    // exact in both. The probes serve all tests at once, so the first test carries the run's time.
+    let mut time = Duration::milliseconds((verdict.seconds.clamp(0.0, 1e8) * 8.0).round() as i64 * 125);
+    let mut uses = HashMap::new();
+    for result in &verdict.results {
+        let (mut class, name) = (format!("{prefix}.{}", class_part(&result.check)), escape::line(&result.key));
+        // GitLab drops a repeated name, which labels such as `a.b` and `a_b` would give.
+        while *uses.entry((class.clone(), name.clone())).and_modify(|uses| *uses += 1).or_insert(1) > 1 {
+            class.push('_');
+        }
+        suite.add_testcase(case(result, &class, &name, std::mem::take(&mut time)));
+    }
+    suite
+}
+
+/// Jenkins splits a class at its last dot, so no part may hold one.
+pub fn class_part(text: &str) -> String {
+    escape::line(text).replace('.', "_")
+}
+
+fn case(result: &Finding, class: &str, name: &str, time: Duration) -> TestCase {
+    let message = escape::line(&result.message);
+    // GitLab shows the body and not the message, so the body starts with it.
+    let mut body = vec![if result.status == Grade::Warn { format!("warning: {message}") } else { message.clone() }];
+    if result.status.is_trouble() {
+        body.extend(result.expected.iter().flat_map(|_| terminal::details(result, usize::MAX)));
+        body.extend(result.place().map(|place| format!("{:<9} {}", "at", escape::line(&place))));
+    }
+    // The crate writes bodies as CDATA and does not look for its terminator.
+    let body = body.join("\n").replace("]]>", "]]]]><![CDATA[>");
+    let mut case = match result.status {
+        Grade::Pass | Grade::Warn => TestCaseBuilder::success(name, time).set_system_out(&body).build(),
+        Grade::Skip => TestCaseBuilder::skipped_with_cause(name, "skip", &message).build(),
+        Grade::Fail => TestCaseBuilder::failure(name, time, "fail", &message).set_trace(&body).build(),
+        Grade::Error => TestCaseBuilder::error(name, time, "error", &message).set_trace(&body).build(),
+    };
+    case.set_classname(class);
+    case
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::Snapshot;
+    use proptest::prelude::*;
+
+    const HOSTILE: &str = "(\\PC|[\\x00-\\x1f\\x7f-\\x9f]|\\]\\]>|<!\\[CDATA\\[|[<>&\"'.]|\\x{ffff}|\\x{fffe}){0,12}";
+
+    proptest! {
+        #![proptest_config(crate::facts::seeded())]
+
+        #[test]
+        fn any_text_gives_well_formed_xml_with_unique_names(name in HOSTILE, label in HOSTILE, text in HOSTILE, milliseconds in 0u32..10_000_000) {
+            let grades = [Grade::Pass, Grade::Skip, Grade::Warn, Grade::Fail, Grade::Error];
+            let finding = |grade| Finding { check: label.clone(), key: text.clone(), ..Finding::trouble(grade, &text, vec![text.clone()], vec![]) };
+            let mut verdict = Verdict::new(name.clone(), grades.map(finding).into(), Snapshot::new(name));
+            verdict.seconds = f64::from(milliseconds) / 1e3;
+            let xml = render(&verdict);
+            let document = roxmltree::Document::parse(&xml).unwrap();
+            let all = |tag: &'static str| document.descendants().filter(move |node| node.has_tag_name(tag));
+            let classes: std::collections::HashSet<_> = all("testcase").map(|case| case.attribute("classname").unwrap()).collect();
+            prop_assert_eq!(classes.len(), 5);
+            prop_assert!(classes.iter().all(|class| class.matches('.').count() == 1));
+            let failure = all("failure").next().unwrap();
+            prop_assert!(failure.text().unwrap().starts_with(failure.attribute("message").unwrap()));
+            let time = all("testsuite").next().unwrap().attribute("time").unwrap();
+            prop_assert!(time.split('.').nth(1).is_none_or(|decimals| decimals.len() <= 3), "{}", time);
+        }
+    }
+}

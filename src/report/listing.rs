@@ -1,0 +1,97 @@
+//! `devcheck list`: a row for each physical device, then what is wrong or missing.
+
+use super::escape;
+use super::style::{self, BOLD, DIM, paint};
+use crate::evaluate::Grade;
+use crate::facts::identity::{self, Card};
+use crate::facts::text::{joined, shortened};
+use crate::facts::{Fact, HOST, Snapshot, View};
+
+const COLUMNS: [(&str, Fact); 5] = [
+    ("DEVICE", Fact::Name),
+    ("TYPE", Fact::Type),
+    ("MEMORY", Fact::Memory),
+    ("DRIVER", Fact::Driver),
+    ("PCI", Fact::Pci),
+];
+
+pub fn render(snapshot: &Snapshot) -> String {
+    let mut devices = identity::fewest(identity::cards(snapshot.views()));
+    let position = |view: &View| snapshot.backends.iter().position(|backend| backend.name == view.backend.name);
+    for device in &mut devices {
+        device.views.sort_by_key(|view| (view.backend.name != HOST, position(view), view.index));
+    }
+    devices.sort_by_key(|device| {
+        (!device.views[0].device.is_type("gpu"), position(&device.views[0]), device.views[0].index)
+    });
+    let launched = snapshot.views().any(|view| view.device.kernel.is_some());
+    let headings = COLUMNS.iter().map(|(heading, _)| *heading).chain(launched.then_some("KERNEL")).chain(["SEEN BY"]);
+    let mut rows = vec![headings.map(|heading| paint(BOLD, heading)).collect()];
+    rows.extend(devices.iter().map(|device| row(device, launched)));
+    let mut lines = if devices.is_empty() { vec!["No devices found.".to_owned()] } else { style::columns(&rows) };
+    for section in [other_names(&devices), troubles(snapshot)] {
+        lines.extend((!section.is_empty()).then(String::new));
+        lines.extend(section);
+    }
+    style::page(lines)
+}
+
+fn row(device: &Card, launched: bool) -> Vec<String> {
+    let first = |fact| device.views.iter().find_map(|view| view.device.show(fact));
+    let mut cells: Vec<String> = COLUMNS
+        .iter()
+        .map(|(_, fact)| first(*fact).map_or("-".to_owned(), |text| escape::line(&shortened(&text, 120))))
+        .collect();
+    if launched {
+        let all_ran = device.views.iter().all(|view| view.device.kernel.as_ref().is_some_and(|kernel| kernel.is_ok()));
+        cells.push(if all_ran { paint(style::of(Grade::Pass), "ok") } else { paint(style::of(Grade::Fail), "FAILED") });
+    }
+    cells.push(escape::line(&joined(device.views.iter().map(View::id), " ")));
+    cells
+}
+
+/// The views whose own name a row does not show, as with each runtime that drives the CPU.
+fn other_names(devices: &[Card]) -> Vec<String> {
+    let mut rows = Vec::new();
+    for device in devices {
+        let shown = device.views.iter().find_map(|view| view.device.text(Fact::Name));
+        for view in &device.views {
+            if let Some(name) = view.device.text(Fact::Name).filter(|name| Some(*name) != shown) {
+                let platform =
+                    view.device.text(Fact::Platform).map(|platform| format!(", on {platform}")).unwrap_or_default();
+                rows.push(vec![
+                    escape::line(&view.id()),
+                    paint(DIM, &escape::line(&shortened(&format!("is {name}{platform}"), 200))),
+                ]);
+            }
+        }
+    }
+    style::columns(&rows)
+}
+
+/// Each launch that failed, and why each backend without devices has none.
+pub fn troubles(snapshot: &Snapshot) -> Vec<String> {
+    let mut rows = Vec::new();
+    let mut add = |name: &str, grade, word: &str, text: &str| {
+        rows.push(vec![escape::line(name), paint(style::of(grade), word), escape::line(text)])
+    };
+    for backend in &snapshot.backends {
+        let outcome = &backend.outcome;
+        if !outcome.is_ok() {
+            add(
+                &backend.name,
+                if outcome.status.is_broken() { Grade::Fail } else { Grade::Skip },
+                outcome.status.word(),
+                outcome.cause(),
+            );
+        } else if backend.views().next().is_none() {
+            add(&backend.name, Grade::Skip, "empty", "it started, and lists no device");
+        }
+        for view in backend.views() {
+            if let Some(kernel) = view.device.kernel.as_ref().filter(|kernel| !kernel.is_ok()) {
+                add(&view.id(), Grade::Fail, kernel.status.word(), kernel.cause());
+            }
+        }
+    }
+    style::columns(&rows)
+}

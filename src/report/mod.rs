@@ -1,0 +1,10 @@
+//! A verdict or a snapshot to text, one file a format. Nothing here does I/O or picks an exit code.
+
+pub mod escape;
+pub mod json;
+pub mod junit;
+pub mod listing;
+pub mod problems;
+mod style;
+pub mod terminal;
+pub mod verbose;

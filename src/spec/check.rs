@@ -1,0 +1,172 @@
+//! One entry of `checks`.
+
+use super::source::{Place, Problem, Problems};
+use super::yaml::Entry;
+use super::{Named, backend_names, condition, unknown_key};
+use crate::facts::text::{counted, joined};
+use crate::facts::{Condition, Fact, Unit};
+
+/// The keys of a check that are not a fact's, with what each means.
+pub const OWN_KEYS: &[(&str, &str)] = &[
+    ("select", "Which devices the check is about: any fact's keys, and `backend`"),
+    ("devices", "How many devices: a number, or a list of allowed numbers"),
+    ("min_devices", "The fewest devices. 1 unless this or `devices` is given"),
+    ("max_devices", "The most devices"),
+    ("kernel", "Launch a kernel on each device and verify its answer. On unless `false`"),
+    ("severity", "`warn` reports a failure and leaves the machine ready. The default is `error`"),
+];
+
+#[derive(Debug)]
+pub struct Check {
+    pub label: String,
+    pub only_warns: bool,
+    /// `select.backend`
+    pub backends: Vec<Named>,
+    pub select: Vec<Condition>,
+    /// One for each result, the implied ones included.
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub key: String,
+    pub at: Place,
+    pub expect: Expect,
+}
+
+#[derive(Debug)]
+pub enum Expect {
+    Count(Count),
+    Fact(Condition),
+    Kernel(bool),
+}
+
+#[derive(Debug)]
+pub enum Count {
+    AnyOf(Vec<usize>),
+    Min(usize),
+    Max(usize),
+}
+
+impl Count {
+    pub fn allows(&self, count: usize) -> bool {
+        match self {
+            Count::AnyOf(counts) => counts.contains(&count),
+            Count::Min(least) => count >= *least,
+            Count::Max(most) => count <= *most,
+        }
+    }
+
+    pub fn expected(&self) -> String {
+        match self {
+            Count::AnyOf(counts) => match counts[..] {
+                [only] => counted(only, "device"),
+                _ => joined(counts.iter().map(usize::to_string), " or ") + " devices",
+            },
+            Count::Min(least) => format!("at least {}", counted(*least, "device")),
+            Count::Max(most) => format!("at most {}", counted(*most, "device")),
+        }
+    }
+}
+
+impl Check {
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.rules.iter().filter_map(|rule| match &rule.expect {
+            Expect::Fact(condition) => Some(condition),
+            _ => None,
+        })
+    }
+
+    pub fn launches(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule.expect, Expect::Kernel(true)))
+    }
+
+    /// Whether the check selects on, or expects something of, a fact like this.
+    pub fn mentions(&self, like: impl Fn(Fact) -> bool) -> bool {
+        self.select.iter().chain(self.conditions()).any(|condition| like(condition.fact))
+    }
+}
+
+pub fn read(entry: &Entry, problems: &mut Problems) -> Check {
+    let mut check =
+        Check { label: entry.key.clone(), only_warns: false, backends: vec![], select: vec![], rules: vec![] };
+    let keys = entry.map("{min_devices: 1}").map_err(|problem| {
+        let misplaced = entry.word().is_ok() && keys_of_a_check().contains(&entry.key);
+        let help = format!("give the check a label: `gpus: {{{}: …}}`", entry.key);
+        if misplaced { Problem { help, ..problem } } else { problem }
+    });
+    for key in problems.keep(keys).unwrap_or_default() {
+        match key.key.as_str() {
+            "select" => read_select(key, &mut check, problems),
+            "severity" => check.only_warns = problems.keep(only_warns(key)).unwrap_or(false),
+            _ => {
+                let rule = expectation(key).map(|expect| Rule { key: key.key.clone(), at: key.at.clone(), expect });
+                check.rules.extend(problems.keep(rule));
+            }
+        }
+    }
+    add_implied(&mut check, &entry.at);
+    check
+}
+
+fn add_implied(check: &mut Check, at: &Place) {
+    let has = |check: &Check, key: &str| check.rules.iter().any(|rule| rule.key == key);
+    let implied = |key: &str, expect| Rule { key: key.to_owned(), at: at.clone(), expect };
+    if !has(check, "devices") && !has(check, "min_devices") {
+        check.rules.insert(0, implied("min_devices", Expect::Count(Count::Min(1))));
+    }
+    if !has(check, "kernel") {
+        check.rules.push(implied("kernel", Expect::Kernel(true)));
+    }
+}
+
+fn expectation(entry: &Entry) -> Result<Expect, Problem> {
+    let count = |word: super::values::Word| {
+        Unit::Count.parse(word.text).map(|count| count as usize).map_err(|help| word.invalid(&entry.key, help))
+    };
+    Ok(match entry.key.as_str() {
+        "devices" => Expect::Count(Count::AnyOf(entry.words()?.into_iter().map(count).collect::<Result<_, _>>()?)),
+        "min_devices" => Expect::Count(Count::Min(count(entry.word()?)?)),
+        "max_devices" => Expect::Count(Count::Max(count(entry.word()?)?)),
+        "kernel" => Expect::Kernel(entry.flag()?),
+        "backend" | "backends" => {
+            return Err(entry.at.problem("a check names its backend in `select`", "write `select: {backend: …}`"));
+        }
+        _ => Expect::Fact(condition::read(entry).unwrap_or_else(|| Err(unknown_key(entry, &keys_of_a_check())))?),
+    })
+}
+
+fn read_select(entry: &Entry, check: &mut Check, problems: &mut Problems) {
+    for key in problems.keep(entry.map("{backend: cuda}")).unwrap_or_default() {
+        if key.key == "backend" {
+            check.backends = backend_names(key, problems);
+            continue;
+        }
+        let condition = condition::read(key).unwrap_or_else(|| {
+            Err(if OWN_KEYS.iter().any(|(own, _)| *own == key.key) {
+                key.at
+                    .problem(format!("`{}` cannot select a device", key.key), "move it out of `select`, into the check")
+            } else {
+                unknown_key(key, &fact_keys().chain(["backend".to_owned()]).collect::<Vec<_>>())
+            })
+        });
+        check.select.extend(problems.keep(condition));
+    }
+}
+
+pub fn only_warns(entry: &Entry) -> Result<bool, Problem> {
+    let word = entry.word()?;
+    match word.text.to_ascii_lowercase().as_str() {
+        "warn" | "warning" => Ok(true),
+        "error" | "fail" => Ok(false),
+        _ => Err(word.invalid("severity", "write `warn` or `error`")),
+    }
+}
+
+fn fact_keys() -> impl Iterator<Item = String> {
+    Fact::ALL.iter().flat_map(|fact| fact.keys())
+}
+
+pub fn keys_of_a_check() -> Vec<String> {
+    OWN_KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(fact_keys()).collect()
+}

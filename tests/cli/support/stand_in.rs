@@ -1,0 +1,42 @@
+//! Builds the stand-in drivers of `fixtures/drivers`.
+
+use super::{Ran, repository};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+pub fn stand_in(name: &str) -> PathBuf {
+    compile(name, name, &[])
+}
+
+/// Builds `source` as `variant`, once in each test process.
+pub fn compile(source: &str, variant: &str, flags: &[&str]) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("stand-in-{variant}.so"));
+    let mut built = BUILT.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    if !built.contains(variant) {
+        let fresh = library.with_extension(std::process::id().to_string());
+        let mut compiler = Command::new("cc");
+        compiler.args(["-shared", "-fPIC", "-O1", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&fresh);
+        if std::env::var_os("DEVCHECK_TEST_TOOLS").is_some() {
+            compiler.arg("-I").arg(python_package("cuda-headers", "nvidia/cuda_runtime/include"));
+        }
+        Ran::of(compiler.arg(repository(&format!("fixtures/drivers/{source}.c"))).args(flags)).exits(0);
+        std::fs::rename(fresh, &library).unwrap();
+        built.insert(variant.to_owned());
+    }
+    library
+}
+
+/// A folder that `scripts/test` has filled.
+pub fn tool(name: &str) -> PathBuf {
+    let folder = Path::new(&std::env::var_os("DEVCHECK_TEST_TOOLS").expect("run this through scripts/test")).join(name);
+    assert!(folder.exists(), "scripts/test should have installed {}", folder.display());
+    folder
+}
+
+fn python_package(environment: &str, path: &str) -> PathBuf {
+    let versions = std::fs::read_dir(tool(environment).join("lib")).unwrap();
+    versions.map(|version| version.unwrap().path().join("site-packages").join(path)).find(|path| path.exists()).unwrap()
+}
