@@ -33,6 +33,23 @@ def listing(table: Table, _: Path) -> None:
     table.ratio("`list --verbose` on OpenCL against `clinfo`", ours, Run([["clinfo"]], env), 1.0, rounds=11)
 
 
+def backends(table: Table, scratch: Path) -> None:
+    def listing(*names: str) -> Run:
+        command: list[str | Path] = [DEVCHECK, "list", "--launch", "--backend", ",".join(names)]
+        return Run([command], codes=(0, 1))
+
+    alone, beside = medians([listing("host"), listing("host", "cuda", "sycl")], 101)
+    each = (beside - alone) / 2
+    table.row("An absent backend adds", f"{each * 1e3:.1f} ms", "under 5 ms", each < 0.005)
+
+    # The probes as the supervisor starts them, with no supervisor.
+    request = scratch / "request.json"
+    request.write_text('{"launch": [[]]}')
+    names = ("cuda", "hip", "level_zero", "opencl", "sycl", "vulkan", "host")
+    bare = Run([["sh", "-c", f"exec {DEVCHECK} __probe {name} <{request} 3>/dev/null"] for name in names])
+    table.ratio("All backends against their bare probes", Run([[DEVCHECK, "list", "--launch"]]), bare, 1.15)
+
+
 def judging(table: Table, scratch: Path) -> None:
     def command(checks: int) -> list[str | Path]:
         file = scratch / f"{checks}.yaml"
@@ -54,7 +71,7 @@ def size(table: Table, _: Path) -> None:
 
 def main() -> int:
     table = Table()
-    for benchmark in (slow_devices, listing, judging, size):
+    for benchmark in (slow_devices, listing, backends, judging, size):
         if len(sys.argv) == 1 or benchmark.__name__ in sys.argv:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(table, Path(scratch))

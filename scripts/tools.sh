@@ -43,3 +43,25 @@ make_virtual_environment() {
 python_packages() {
     once "$1" make_virtual_environment "${@:2}"
 }
+
+make_conda_environment() {
+    if command -v micromamba >/dev/null; then
+        micromamba create -q -y -p "$1" --override-channels -c conda-forge "${@:2}" >/dev/null
+    else
+        python_packages rattler py-rattler
+        "$TOOLS/rattler/bin/python" scripts/conda_install.py "$@"
+    fi
+}
+
+# conda_packages NAME PACKAGE...
+conda_packages() {
+    once "$1" make_conda_environment "${@:2}"
+}
+
+# For `once`: unpack_from_wheel FOLDER PACKAGE PATTERN takes only the matching files of a wheel.
+unpack_from_wheel() {
+    python_packages pip pip
+    "$TOOLS/pip/bin/pip" download -q --disable-pip-version-check --no-deps -d "$1" "$2"
+    unzip -q "$1"/*.whl "$3" -d "$1"
+    rm "$1"/*.whl
+}

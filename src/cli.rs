@@ -86,6 +86,9 @@ pub struct ListArgs {
     /// What goes to standard output
     #[arg(long, value_enum, default_value_t)]
     pub format: ListFormat,
+    /// Also write the whole listing as a log, for a bug report
+    #[arg(long, value_name = "PATH")]
+    pub output: Option<PathBuf>,
     #[command(flatten)]
     pub machine: MachineArgs,
 }
@@ -94,5 +97,10 @@ pub struct ListArgs {
 pub enum ListFormat {
     #[default]
     Text,
+    /// A snapshot
     Json,
+    /// The lines that oneAPI's sycl-ls prints
+    SyclLs,
+    /// The GPUs' identifiers, for CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES
+    Uuids,
 }

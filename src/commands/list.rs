@@ -1,11 +1,12 @@
 //! `devcheck list`: shows what is there.
 
 use super::exit::{Exit, Refusal};
+use super::io::target::Target;
 use super::io::{console, input, machine};
 use crate::cli::{ListArgs, ListFormat};
-use crate::facts::{BUILT_IN, Backend, Outcome, Snapshot, Status};
+use crate::facts::{BUILT_IN, Backend, HOST, Outcome, Snapshot, Status};
 use crate::gather::Plan;
-use crate::report::{json, listing, verbose};
+use crate::report::{json, listing, log, style, sycl, uuids, verbose};
 use crate::spec::canonical_backend;
 
 pub fn run(arguments: &ListArgs) -> Result<Exit, Refusal> {
@@ -16,20 +17,43 @@ pub fn run(arguments: &ListArgs) -> Result<Exit, Refusal> {
             return Err(Refusal::Input(format!("unknown backend `{name}`: {help}")));
         }
     }
+    let inputs = Vec::from_iter(arguments.machine.snapshot.as_deref());
+    let output = arguments.output.as_ref().map(|path| Target::open(path, &inputs)).transpose()?;
     let snapshot = match recorded {
         Some(recorded) => narrowed(recorded, &named),
         None => {
-            let all = || BUILT_IN.iter().map(|name| (*name).to_owned()).collect();
-            let names = if named.is_empty() { all() } else { named.clone() };
+            let names =
+                if named.is_empty() { BUILT_IN.iter().map(|name| (*name).to_owned()).collect() } else { named.clone() };
             machine::look(&Plan::for_listing(&names, arguments.launch), arguments.machine.timeout, &|_| Vec::new())
         }
     };
-    console::print(&match arguments.format {
+    let snapshot =
+        if arguments.format == ListFormat::SyclLs && named.is_empty() { as_sycl_ls_sees(snapshot) } else { snapshot };
+    let mut sound = !snapshot.backends.iter().any(|backend| fails(backend, !named.is_empty(), arguments.launch));
+    if let Some(output) = &output {
+        output.write(&log::render(&snapshot, &shortfalls(&snapshot, !named.is_empty())))?;
+    }
+    if matches!(arguments.format, ListFormat::SyclLs | ListFormat::Uuids) && !sound {
+        console::print_aside(&style::page(listing::troubles(&snapshot)));
+    }
+    let text = match arguments.format {
         ListFormat::Text if arguments.verbose => verbose::render(&snapshot),
         ListFormat::Text => listing::render(&snapshot),
         ListFormat::Json => json::render(&snapshot),
-    })?;
-    Ok(Exit::ready_if(!snapshot.backends.iter().any(|backend| fails(backend, !named.is_empty(), arguments.launch))))
+
+        ListFormat::SyclLs => sycl::render(&snapshot),
+        // Part of a mask would silently hide the rest of the cards.
+        ListFormat::Uuids if !sound => String::new(),
+        ListFormat::Uuids => uuids::render(&snapshot).unwrap_or_else(|cause| {
+            console::complain(&Refusal::Input(cause));
+            sound = false;
+            String::new()
+        }),
+    };
+    if output != Some(Target::StandardOutput) {
+        console::print(&text)?;
+    }
+    Ok(Exit::ready_if(sound))
 }
 
 fn narrowed(mut snapshot: Snapshot, named: &[String]) -> Snapshot {
@@ -42,8 +66,27 @@ fn narrowed(mut snapshot: Snapshot, named: &[String]) -> Snapshot {
     snapshot
 }
 
+/// Where SYCL is installed, a script that parses these lines is asking about SYCL alone.
+fn as_sycl_ls_sees(mut snapshot: Snapshot) -> Snapshot {
+    let installed = snapshot.backend("sycl").is_some_and(|sycl| sycl.outcome.status != Status::Absent);
+    snapshot.backends.retain(|backend| if installed { backend.name == "sycl" } else { backend.name != HOST });
+    snapshot
+}
+
 fn fails(backend: &Backend, named: bool, launch: bool) -> bool {
     let launch_failed =
         backend.views().any(|view| view.device.kernel.as_ref().map_or(launch, |kernel| !kernel.is_ok()));
     backend.outcome.status.is_death() || (named && !backend.outcome.is_ok()) || launch_failed
+}
+
+/// What keeps the listing from being complete.
+fn shortfalls(snapshot: &Snapshot, named: bool) -> Vec<String> {
+    let not_started = snapshot
+        .backends
+        .iter()
+        .filter(|backend| backend.outcome.status.is_broken() || (named && !backend.outcome.is_ok()));
+    let not_started =
+        not_started.map(|backend| format!("{} failed to start ({})", backend.name, backend.outcome.cause()));
+    let not_run = snapshot.views().filter(|view| view.device.kernel.as_ref().is_some_and(|kernel| !kernel.is_ok()));
+    not_started.chain(not_run.map(|view| format!("the kernel failed on {}", view.id()))).collect()
 }

@@ -43,6 +43,14 @@ impl Device {
         }
     }
 
+    /// Records the answer to a query, or why there was none.
+    pub fn answer(&mut self, fact: Fact, answer: Result<impl Into<Value>, Outcome>) {
+        match answer {
+            Ok(value) => self.set(fact, value),
+            Err(error) => drop(self.unread.insert(fact, error.cause().to_owned())),
+        }
+    }
+
     /// Takes over all that `newer` knows.
     pub fn absorb(&mut self, newer: Device) {
         self.unread.extend(newer.unread.into_iter().filter(|(fact, _)| !self.facts.contains_key(fact)));

@@ -19,7 +19,7 @@ pub use table::{Fact, Kind};
 pub use units::Unit;
 
 /// The built-in backends, in the order that reports show them.
-pub const BUILT_IN: &[&str] = &["cuda", "opencl", HOST];
+pub const BUILT_IN: &[&str] = &["cuda", "hip", "level_zero", "opencl", "sycl", "vulkan", HOST];
 
 /// The CPU itself: the one backend that a check sees only by naming it.
 pub const HOST: &str = "host";

@@ -47,6 +47,9 @@ pub struct Platform {
     pub profile: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub extensions: Vec<String>,
+    /// The variables that narrow what SYCL lists, of those that were set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub filtered_by: Vec<String>,
     pub devices: Vec<Device>,
 }
 
@@ -100,6 +103,11 @@ impl Snapshot {
 
     pub fn backend(&self, name: &str) -> Option<&Backend> {
         self.backends.iter().find(|backend| backend.name == name)
+    }
+
+    /// Orders views as the snapshot lists them.
+    pub fn position(&self, view: &View) -> (Option<usize>, usize) {
+        (self.backends.iter().position(|backend| backend.name == view.backend.name), view.index)
     }
 
     pub fn views(&self) -> impl Iterator<Item = View<'_>> {

@@ -57,6 +57,7 @@ facts! {
     Type "type" Choice(&["gpu", "cpu", "accelerator", "any"]), Api, "The kind of device. A software device is `cpu`";
     Vendor "vendor" Text, Api, "The maker. `nvidia`, `amd` and `intel` match any spelling";
     Platform "platform" Text, Api, "The platform, or driver, that lists the device";
+    Adapter "adapter" Choice(&["level_zero", "opencl", "cuda", "hip", "native_cpu", "offload"]), Api, "The backend underneath SYCL";
     Arch "arch" Text, Api, "The instruction set, such as `sm_90`, `gfx942` or `x86_64`";
     VersionText "version" Text, Api, "The device's version string, as the driver writes it";
     Driver "driver" Version, Api, "The driver version that an administrator knows, such as 580.178.04";

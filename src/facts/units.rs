@@ -137,7 +137,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 
 pub fn show_duration(duration: Duration) -> String {
     match duration.as_secs_f64() {
-        s if s < 1.0 => format!("{} ms", decimal(s * 1e3, 0)),
+        s if s < 0.95 => format!("{} ms", decimal(s * 1e3, 0)),
         s if s < 120.0 => format!("{} s", decimal(s, 1)),
         s if s < 7200.0 => format!("{} min", decimal(s / 60.0, 1)),
         s => format!("{} h", decimal(s / 3600.0, 1)),

@@ -38,3 +38,17 @@ pub fn is_software(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     EMULATORS.iter().any(|emulator| name.contains(emulator))
 }
+
+/// A maker's name from its PCI or Khronos vendor number.
+pub fn of_pci_number(number: u32) -> String {
+    let text = format!("{number:#06x}");
+    let other = match number {
+        0x106b => "Apple",
+        0x13b5 => "ARM",
+        0x14e4 => "Broadcom",
+        0x5143 => "Qualcomm",
+        0x10005 => "Mesa",
+        _ => &text,
+    };
+    Vendor::of(&text).map_or(other, |vendor| vendor.name()).to_owned()
+}

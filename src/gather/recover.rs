@@ -11,8 +11,15 @@ use crate::probes::protocol::Request;
 use crate::supervise::{Finished, Job};
 
 /// The calls that a card in exclusive mode refuses while another process holds it.
-const CONTEXT_CALLS: [&str; 4] =
-    ["cuDevicePrimaryCtxRetain", "cuCtxSetCurrent", "clCreateContext", "clCreateCommandQueue"];
+const CONTEXT_CALLS: &[&str] = &[
+    "cuDevicePrimaryCtxRetain",
+    "cuCtxSetCurrent",
+    "clCreateContext",
+    "clCreateCommandQueue",
+    "urContextCreate",
+    "urQueueCreate",
+    "vkCreateDevice",
+];
 
 /// The jobs that [`settle`] needs to have run.
 pub fn jobs(first: &Transcript, wanted: &Wanted, session: &Session) -> Vec<Job> {

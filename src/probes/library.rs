@@ -1,10 +1,11 @@
 //! Loads a driver's library at run time, and calls into it.
 
+use super::ffi::c_text;
 use super::log::Log;
 use super::protocol::Event;
 use crate::facts::{Outcome, Status};
 use libloading::os::unix::{Library as Handle, RTLD_LAZY, RTLD_LOCAL};
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::path::PathBuf;
 
 /// A library that stays loaded for good: drivers do not survive being unloaded.
@@ -38,6 +39,12 @@ impl Library {
             }
         }
         let first = names.first().map_or("the library", AsRef::as_ref);
+        // Where several versions were tried, naming one would mislead.
+        let first = if names.iter().filter(|name| !name.as_ref().contains('/')).count() > 1 {
+            first.split(".so").next().unwrap_or(first)
+        } else {
+            first
+        };
         let outcome =
             broken.map_or_else(|| Outcome::new(Status::Absent, format!("{first} not found")), Outcome::failed);
         Err(Outcome { call: Some("dlopen".to_owned()), ..outcome })
@@ -113,60 +120,3 @@ macro_rules! c_api {
     };
 }
 pub(crate) use c_api;
-
-/// Runs a call that stores its answer through a pointer.
-pub fn out<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Outcome>) -> Result<T, Outcome> {
-    let mut value = T::default();
-    call(&raw mut value).map(|()| value)
-}
-
-/// Runs a call that fills a buffer of our choosing, with a larger one until the text fits.
-pub fn growing_text(fill: impl Fn(*mut c_char, usize) -> Result<(), Outcome>) -> Result<String, Outcome> {
-    const LARGEST: usize = 1 << 20;
-    let mut size = 256;
-    loop {
-        let mut buffer = vec![0u8; size];
-        fill(buffer.as_mut_ptr().cast(), size)?;
-        if buffer[..size - 1].contains(&0) || size >= LARGEST {
-            return Ok(text(&buffer));
-        }
-        size *= 4;
-    }
-}
-
-/// A driver's bytes as text: up to the first NUL, with bytes that are not UTF-8 kept as `\xNN`.
-pub fn text(bytes: &[u8]) -> String {
-    let bytes = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
-    }
-    text
-}
-
-/// # Safety
-/// `pointer` must be null or lead to a NUL.
-pub unsafe fn c_text(pointer: *const c_char) -> Option<String> {
-    // SAFETY: the caller vouches for it.
-    (!pointer.is_null()).then(|| text(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
-}
-
-/// The names in a list that spaces separate.
-pub fn words(list: &str) -> Vec<String> {
-    list.split_whitespace().map(str::to_owned).collect()
-}
-
-/// Refuses a count that no machine has, before anything is allocated for it.
-pub fn plausible(count: impl Into<i64>, call: &str) -> Result<usize, Outcome> {
-    const MOST: i64 = 4096;
-    match count.into() {
-        count @ 0..=MOST => Ok(count as usize),
-        count => Err(Outcome::failed(format!("{call} gave the impossible count {count}"))),
-    }
-}
-
-/// A driver's handle: an address that means nothing to us.
-#[derive(Clone, Copy, Default, PartialEq)]
-#[repr(transparent)]
-pub struct Opaque(pub usize);

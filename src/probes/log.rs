@@ -44,10 +44,14 @@ impl<'a> Log<'a> {
 
     /// Records the answer to a query, or why there was none.
     pub fn fact(&self, fact: Fact, answer: Result<impl Into<Value>, Outcome>) {
-        match answer {
-            Ok(value) => self.set(fact, value),
-            Err(error) => self.learn(Device { unread: [(fact, error.cause().to_owned())].into(), ..Device::default() }),
-        }
+        let mut news = Device::default();
+        news.answer(fact, answer);
+        self.learn(news);
+    }
+
+    /// The same for one part of an answer that holds several facts.
+    pub fn field<T, V: Into<Value>>(&self, fact: Fact, answer: &Result<T, Outcome>, part: impl Fn(&T) -> V) {
+        self.fact(fact, answer.as_ref().map(part).map_err(Outcome::clone));
     }
 
     /// Records a fact that a device may simply not have.

@@ -5,13 +5,18 @@
 
 mod challenge;
 mod cuda;
+mod ffi;
+mod hip;
 mod host;
+mod level_zero;
 mod library;
 pub mod linux;
 mod log;
 mod opencl;
 pub mod protocol;
 mod runner;
+mod sycl;
+mod vulkan;
 
 use crate::facts::{Device, Outcome, Platform};
 use challenge::Challenge;
@@ -67,6 +72,10 @@ pub fn serve(backend: &str, descriptor: i32) -> ! {
     }));
     let run = match backend {
         "cuda" => runner::run::<cuda::Cuda>,
+        "hip" => runner::run::<hip::Hip>,
+        "level_zero" => runner::run::<level_zero::LevelZero>,
+        "sycl" => runner::run::<sycl::Sycl>,
+        "vulkan" => runner::run::<vulkan::Vulkan>,
         "opencl" => runner::run::<opencl::OpenCl>,
         _ => runner::run::<host::Host>,
     };
@@ -80,7 +89,7 @@ pub fn serve(backend: &str, descriptor: i32) -> ! {
 pub fn default_environment(backend: &str) -> &'static [(&'static str, &'static str)] {
     match backend {
         // One work queue in place of eight halves the time that NVIDIA takes to make a context.
-        "cuda" | "opencl" => &[("CUDA_DEVICE_MAX_CONNECTIONS", "1")],
+        "cuda" | "opencl" | "sycl" => &[("CUDA_DEVICE_MAX_CONNECTIONS", "1")],
         _ => &[],
     }
 }

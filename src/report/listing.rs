@@ -17,13 +17,10 @@ const COLUMNS: [(&str, Fact); 5] = [
 
 pub fn render(snapshot: &Snapshot) -> String {
     let mut devices = identity::fewest(identity::cards(snapshot.views()));
-    let position = |view: &View| snapshot.backends.iter().position(|backend| backend.name == view.backend.name);
     for device in &mut devices {
-        device.views.sort_by_key(|view| (view.backend.name != HOST, position(view), view.index));
+        device.views.sort_by_key(|view| (view.backend.name != HOST, snapshot.position(view)));
     }
-    devices.sort_by_key(|device| {
-        (!device.views[0].device.is_type("gpu"), position(&device.views[0]), device.views[0].index)
-    });
+    devices.sort_by_key(|device| (!device.views[0].device.is_type("gpu"), snapshot.position(&device.views[0])));
     let launched = snapshot.views().any(|view| view.device.kernel.is_some());
     let headings = COLUMNS.iter().map(|(heading, _)| *heading).chain(launched.then_some("KERNEL")).chain(["SEEN BY"]);
     let mut rows = vec![headings.map(|heading| paint(BOLD, heading)).collect()];

@@ -19,6 +19,10 @@ pub fn render(snapshot: &Snapshot) -> String {
             lines.extend(describe_platform(backend, at, platform));
             lines.extend(backend.views().filter(|view| view.platform == at).flat_map(|view| describe_device(&view)));
         }
+        if backend.name == "sycl" {
+            lines.push(format!("  {}", paint(BOLD, "Selectors")));
+            lines.extend(super::sycl::selections(backend).iter().map(|(selector, choice)| field(2, selector, choice)));
+        }
         lines.push(String::new());
     }
     lines.pop();

@@ -32,7 +32,8 @@ pub fn explain(at: Place, parser_says: &str, text: &str) -> (Problem, Option<Str
         }
     }
     let help = match parser_says {
-        _ if line.contains(['\u{a0}', '\u{2003}']) => "replace the non-breaking spaces on this line with plain ones",
+        _ if text.lines().any(|line| line.starts_with("```")) => "remove the Markdown fence (```) around the file",
+        _ if text.contains('\u{a0}') => "the file has non-breaking spaces: replace them with plain ones",
         _ if parser_says.contains("limit") => "the limit is 32 levels: flatten it",
         _ => "check the indentation, the space after each `:`, and that quotes and brackets are closed",
     };

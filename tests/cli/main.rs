@@ -4,8 +4,14 @@
 
 mod cuda;
 mod expectations;
+mod hip;
 mod judging;
+mod level_zero;
+mod listing;
 mod opencl;
+mod plugins;
 mod reports;
 mod supervision;
 mod support;
+mod sycl;
+mod vulkan;

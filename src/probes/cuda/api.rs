@@ -3,7 +3,8 @@
 //! The constants come from cudarc. Its functions are not used: they would prefer the toolkit's stub
 //! library, panic on a missing symbol, and turn an unknown error code into undefined behaviour.
 
-use crate::probes::library::{Opaque, c_api, c_text};
+use crate::probes::ffi::{Opaque, c_text};
+use crate::probes::library::c_api;
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUdeviceptr, CUresult};
 use std::ffi::{c_char, c_void};
 

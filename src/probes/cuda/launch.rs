@@ -3,7 +3,7 @@
 use super::api::Api;
 use super::list;
 use crate::facts::{Fact, Outcome};
-use crate::probes::library::{Opaque, out};
+use crate::probes::ffi::{Opaque, out};
 use crate::probes::{Challenge, Log};
 use std::ptr::null_mut;
 

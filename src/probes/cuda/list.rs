@@ -3,7 +3,7 @@
 use super::api::Api;
 use crate::facts::identity::{pci_address, uuid_text};
 use crate::facts::{Device, Fact, Outcome, Platform, version};
-use crate::probes::library::{growing_text, out, plausible};
+use crate::probes::ffi::{growing_text, out, plausible};
 use crate::probes::{Listed, Log, linux};
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::sys::{CUdevice, CUresult};
@@ -32,13 +32,8 @@ pub fn platform(api: Api, log: &Log) -> Result<Listed<i32>, Outcome> {
     let mut platform = Platform { vendor: Some("NVIDIA".to_owned()), ..Platform::named("NVIDIA CUDA") };
     let mut common =
         Device::default().with(Fact::Type, "gpu").with(Fact::Vendor, "NVIDIA").with(Fact::AddressBits, usize::BITS);
-    match level.map(|level| format!("{}.{}", level / 1000, level % 1000 / 10)) {
-        Ok(level) => {
-            platform.version = Some(format!("CUDA {level}"));
-            common.set(Fact::ApiVersion, level);
-        }
-        Err(error) => drop(common.unread.insert(Fact::ApiVersion, error.cause().to_owned())),
-    }
+    common.answer(Fact::ApiVersion, level.map(|level| format!("{}.{}", level / 1000, level % 1000 / 10)));
+    platform.version = common.text(Fact::ApiVersion).map(|level| format!("CUDA {level}"));
     // CUDA has no call for this. The module's is what `nvidia-smi` shows, also under a compat library.
     if let Some(driver) = linux::nvidia_module_version().or_else(|| version_in_file_name(api)) {
         common.set(Fact::Driver, driver);
@@ -75,9 +70,7 @@ pub fn describe(api: Api, ordinal: i32, log: &Log) {
         Ok(pci_address(domain as u32, bus as u32, ask(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)? as u32, 0))
     };
     log.fact(Fact::Pci, pci());
-    let get_uuid = if api.0.has("cuDeviceGetUuid_v2") { Api::cuDeviceGetUuid_v2 } else { Api::cuDeviceGetUuid };
-    // SAFETY: the call stores sixteen bytes.
-    log.fact(Fact::Uuid, out(|uuid| unsafe { get_uuid(&api, log, uuid, device) }).map(|uuid| uuid_text(&uuid)));
+    log.fact(Fact::Uuid, uuid(api, device, log));
     // SAFETY: the call stores one size.
     log.fact(Fact::Memory, out(|bytes| unsafe { api.cuDeviceTotalMem_v2(log, bytes, device) }));
     log.fact(Fact::ComputeUnits, ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
@@ -90,6 +83,18 @@ pub fn describe(api: Api, ordinal: i32, log: &Log) {
     log.fact(Fact::ComputeCapability, capability.clone().map(|(major, minor)| format!("{major}.{minor}")));
     log.fact(Fact::Arch, capability.clone().map(|(major, minor)| format!("sm_{major}{minor}")));
     log.fact(Fact::Extensions, capability.and_then(|capability| extensions(capability, ask)));
+}
+
+/// As `CUDA_VISIBLE_DEVICES` takes it. The two calls differ only for a MIG instance.
+fn uuid(api: Api, device: CUdevice, log: &Log) -> Result<String, Outcome> {
+    // SAFETY: each call stores sixteen bytes.
+    let (card, own) = unsafe {
+        (out(|uuid| api.cuDeviceGetUuid(log, uuid, device)), out(|uuid| api.cuDeviceGetUuid_v2(log, uuid, device)))
+    };
+    match (card, own) {
+        (Ok(card), Ok(own)) if card != own => Ok(uuid_text(&own).replace("GPU-", "MIG-")),
+        (card, own) => own.or(card).map(|uuid| uuid_text(&uuid)),
+    }
 }
 
 fn extensions(

@@ -9,6 +9,7 @@ use super::{Challenge, Listed, Log, Probe};
 use crate::facts::Outcome;
 use api::Api;
 use cudarc::driver::sys::CUresult;
+pub use launch::PTX;
 
 pub struct Cuda(Api);
 

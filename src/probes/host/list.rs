@@ -1,7 +1,7 @@
 //! The facts of the CPU and its memory.
 
 use crate::facts::{Fact, Outcome};
-use crate::probes::{Log, library::words, linux};
+use crate::probes::{Log, ffi::words, linux};
 
 pub fn describe(log: &Log) {
     log.call("read(/proc/cpuinfo)");

@@ -2,7 +2,7 @@
 
 use crate::facts::Outcome;
 use crate::probes::Log;
-use crate::probes::library::text;
+use crate::probes::ffi::{number, odd_size, text};
 use opencl3::device::get_device_data;
 use opencl3::error_codes::error_text;
 use opencl3::types::{cl_device_id, cl_platform_id};
@@ -39,14 +39,7 @@ impl Handle {
         bytes.first_chunk().copied().ok_or_else(|| odd_size(&bytes))
     }
 
-    /// An answer of either width.
     pub fn number(self, query: u32, log: &Log) -> Result<u64, Outcome> {
-        let bytes = self.bytes(query, log)?;
-        let narrow = |_| bytes[..].try_into().map(|word| u32::from_ne_bytes(word).into());
-        bytes[..].try_into().map(u64::from_ne_bytes).or_else(narrow).map_err(|_| odd_size(&bytes))
+        number(&self.bytes(query, log)?)
     }
-}
-
-fn odd_size(bytes: &[u8]) -> Outcome {
-    Outcome::failed(format!("clGetDeviceInfo gave an answer of {} bytes, which is not this fact's size", bytes.len()))
 }

@@ -2,8 +2,7 @@
 
 use super::api::{Handle, call};
 use crate::facts::Outcome;
-use crate::facts::text::shortened;
-use crate::probes::library::text;
+use crate::probes::ffi::with_build_log;
 use crate::probes::{Challenge, Log};
 use opencl3::command_queue::{create_command_queue, enqueue_nd_range_kernel, enqueue_read_buffer, finish};
 use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context};
@@ -36,10 +35,7 @@ pub fn build(
             let build_log = call(log, "clGetProgramBuildInfo", || {
                 get_program_build_data(program, handle.device, CL_PROGRAM_BUILD_LOG)
             });
-            match text(&build_log.unwrap_or_default()).trim() {
-                "" => error,
-                build_log => error.adding(&format!("build log: {}", shortened(build_log, 2000))),
-            }
+            with_build_log(error, build_log)
         },
     )?;
     Ok(program)

@@ -3,7 +3,7 @@
 use super::api::{Handle, call};
 use crate::facts::identity::{pci_address, uuid_text};
 use crate::facts::{Device, Fact, Outcome, Platform, version};
-use crate::probes::library::{text, words};
+use crate::probes::ffi::{text, words};
 use crate::probes::{Listed, Log};
 use opencl3::device::*;
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR};

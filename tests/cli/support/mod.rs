@@ -4,7 +4,7 @@ mod outcome;
 mod stand_in;
 
 pub use outcome::Ran;
-pub use stand_in::{compile, stand_in};
+pub use stand_in::{compile, stand_in, tool};
 
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -42,6 +42,7 @@ impl Machine {
             ("VK_ICD_FILENAMES", at("vendors/")),
             // Real cards stay out of sight on a developer's machine. The stand-ins ignore these values.
             ("CUDA_VISIBLE_DEVICES", "99".to_owned()),
+            ("ZE_AFFINITY_MASK", "99".to_owned()),
         ];
         settings.into_iter().fold(machine, |machine, (key, value)| machine.env(key, value))
     }
@@ -77,6 +78,21 @@ impl Machine {
     pub fn opencl(self) -> Machine {
         self.file("vendors/stand-in.icd", stand_in("opencl").to_str().unwrap());
         self
+    }
+
+    /// Adds Intel's CPU runtime for OpenCL, and makes a oneAPI release the active environment.
+    pub fn oneapi(self, release: &str) -> Machine {
+        let runtime = if release == "dpcpp" {
+            "dpcpp/lib/intel-ocl-cpu/libintelocl.so"
+        } else {
+            "oneapi-2026.2.1/lib/libintelocl.so"
+        };
+        self.file("vendors/intel.icd", tool(runtime).to_str().unwrap());
+        self.env(if release == "dpcpp" { "CONDA_PREFIX" } else { "VIRTUAL_ENV" }, tool(release))
+    }
+
+    pub fn lavapipe(self) -> Machine {
+        self.env("VK_ICD_FILENAMES", format!("/usr/share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH))
     }
 
     /// Adds one of the system's own OpenCL drivers.

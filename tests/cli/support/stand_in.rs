@@ -20,7 +20,7 @@ pub fn compile(source: &str, variant: &str, flags: &[&str]) -> PathBuf {
         let mut compiler = Command::new("cc");
         compiler.args(["-shared", "-fPIC", "-O1", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&fresh);
         if std::env::var_os("DEVCHECK_TEST_TOOLS").is_some() {
-            compiler.arg("-I").arg(python_package("cuda-headers", "nvidia/cuda_runtime/include"));
+            compiler.arg("-I").arg(tool("cuda-headers/nvidia/cuda_runtime/include"));
         }
         Ran::of(compiler.arg(repository(&format!("fixtures/drivers/{source}.c"))).args(flags)).exits(0);
         std::fs::rename(fresh, &library).unwrap();
@@ -34,9 +34,4 @@ pub fn tool(name: &str) -> PathBuf {
     let folder = Path::new(&std::env::var_os("DEVCHECK_TEST_TOOLS").expect("run this through scripts/test")).join(name);
     assert!(folder.exists(), "scripts/test should have installed {}", folder.display());
     folder
-}
-
-fn python_package(environment: &str, path: &str) -> PathBuf {
-    let versions = std::fs::read_dir(tool(environment).join("lib")).unwrap();
-    versions.map(|version| version.unwrap().path().join("site-packages").join(path)).find(|path| path.exists()).unwrap()
 }

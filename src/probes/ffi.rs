@@ -1,0 +1,113 @@
+//! The ways in which C interfaces hand over their answers.
+
+use crate::facts::Outcome;
+use crate::facts::text::shortened;
+use std::ffi::{CStr, c_char};
+
+/// Runs a call that stores its answer through a pointer.
+pub fn out<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Outcome>) -> Result<T, Outcome> {
+    let mut value = T::default();
+    call(&raw mut value).map(|()| value)
+}
+
+/// Runs a call that fills a buffer of our choosing, with a larger one until the text fits.
+pub fn growing_text(fill: impl Fn(*mut c_char, usize) -> Result<(), Outcome>) -> Result<String, Outcome> {
+    const LARGEST: usize = 1 << 20;
+    let mut size = 256;
+    loop {
+        let mut buffer = vec![0u8; size];
+        fill(buffer.as_mut_ptr().cast(), size)?;
+        if buffer[..size - 1].contains(&0) || size >= LARGEST {
+            return Ok(text(&buffer));
+        }
+        size *= 4;
+    }
+}
+
+/// A driver's bytes as text: up to the first NUL, with bytes that are not UTF-8 kept as `\xNN`.
+pub fn text(bytes: &[u8]) -> String {
+    let bytes = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
+    }
+    text
+}
+
+/// # Safety
+/// `pointer` must be null or lead to a NUL.
+pub unsafe fn c_text(pointer: *const c_char) -> Option<String> {
+    // SAFETY: the caller vouches for it.
+    (!pointer.is_null()).then(|| text(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
+}
+
+/// The names in a list that spaces separate.
+pub fn words(list: &str) -> Vec<String> {
+    list.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Refuses a count that no machine has, before anything is allocated for it.
+pub fn plausible(count: impl Into<i64>, call: &str) -> Result<usize, Outcome> {
+    const MOST: i64 = 4096;
+    match count.into() {
+        count @ 0..=MOST => Ok(count as usize),
+        count => Err(Outcome::failed(format!("{call} gave the impossible count {count}"))),
+    }
+}
+
+/// A driver's handle: an address that means nothing to us.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(transparent)]
+pub struct Opaque(pub usize);
+
+/// Runs a call twice: for the count, and then for that many entries.
+pub fn enumerate<T: Default + Clone>(get: impl Fn(*mut u32, *mut T) -> Result<(), Outcome>) -> Result<Vec<T>, Outcome> {
+    let mut count = out(|count| get(count, std::ptr::null_mut()))?;
+    let mut entries = vec![T::default(); plausible(count, "the driver")?];
+    if count > 0 {
+        get(&raw mut count, entries.as_mut_ptr())?;
+        entries.truncate(count as usize);
+    }
+    Ok(entries)
+}
+
+/// Asks for a size, and then for that many bytes.
+pub fn sized(
+    measure: impl FnOnce(*mut usize) -> Result<(), Outcome>,
+    fill: impl FnOnce(usize, *mut u8) -> Result<(), Outcome>,
+) -> Result<Vec<u8>, Outcome> {
+    const LARGEST: usize = 16 << 20;
+    let size = out(measure)?;
+    if size > LARGEST {
+        return Err(Outcome::failed(format!("the driver gave the impossible size {size}")));
+    }
+    // One more, for a driver that does not count its NUL.
+    let mut bytes = vec![0; size + 1];
+    if size > 0 {
+        fill(size, bytes.as_mut_ptr())?;
+    }
+    bytes.truncate(size);
+    Ok(bytes)
+}
+
+/// An unsigned answer of one, four or eight bytes.
+pub fn number(bytes: &[u8]) -> Result<u64, Outcome> {
+    match *bytes {
+        [byte] => Ok(byte.into()),
+        [a, b, c, d] => Ok(u32::from_ne_bytes([a, b, c, d]).into()),
+        _ => bytes.try_into().map(u64::from_ne_bytes).map_err(|_| odd_size(bytes)),
+    }
+}
+
+pub fn odd_size(bytes: &[u8]) -> Outcome {
+    Outcome::failed(format!("the driver gave an answer of {} bytes, which is not this fact's size", bytes.len()))
+}
+
+/// A failed build, with what the compiler said.
+pub fn with_build_log(error: Outcome, build_log: Result<Vec<u8>, Outcome>) -> Outcome {
+    match text(&build_log.unwrap_or_default()).trim() {
+        "" => error,
+        build_log => error.adding(&format!("build log: {}", shortened(build_log, 2000))),
+    }
+}
