@@ -28,6 +28,11 @@ pub struct Cli {
 pub enum Command {
     /// Show the devices that each backend sees
     List(ListArgs),
+    /// Say what a diagnosis means and how to fix it
+    Explain {
+        /// A code from a report, such as `cuda-stub-library`. Without one, all are listed
+        code: Option<String>,
+    },
 }
 
 #[derive(Args)]
@@ -39,6 +44,9 @@ pub struct CheckArgs {
     pub reports: ReportArgs,
     #[command(flatten)]
     pub machine: MachineArgs,
+    /// Try again until the machine is ready, for at most this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "snapshot")]
+    pub wait: Option<Duration>,
 }
 
 #[derive(Args)]

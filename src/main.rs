@@ -4,6 +4,7 @@
 
 mod cli;
 mod commands;
+mod diagnose;
 mod evaluate;
 mod facts;
 mod gather;

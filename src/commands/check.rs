@@ -2,8 +2,9 @@
 
 use super::exit::{Exit, Refusal};
 use super::io::reports::Reports;
-use super::io::{input, machine};
+use super::io::{input, machine, retry};
 use crate::cli::CheckArgs;
+use crate::diagnose;
 use crate::evaluate::{self, Finding, Grade, Verdict};
 use crate::facts::Snapshot;
 use crate::gather::Plan;
@@ -22,12 +23,21 @@ pub fn run(arguments: &CheckArgs) -> Result<Exit, Refusal> {
         .and_then(|()| read_inputs(arguments))
         .map_err(|refusal| reports.refuse(default_name(&arguments.file), linux::host_name(), refusal))?;
 
-    let snapshot = recorded.unwrap_or_else(|| {
-        let timeout = arguments.machine.timeout.or(spec.timeout);
-        machine::look(&Plan::for_spec(&spec), timeout, &|snapshot| evaluate::unlaunched(&spec, snapshot))
-    });
     let name = spec.name.clone().unwrap_or_else(|| default_name(&arguments.file));
-    let mut verdict = Verdict::new(name, evaluate::evaluate(&spec, &snapshot), snapshot);
+    let judge = |snapshot: Snapshot| {
+        let mut findings = evaluate::evaluate(&spec, &snapshot);
+        diagnose::explain(&mut findings, &snapshot);
+        Verdict::new(name.clone(), findings, snapshot)
+    };
+    let mut verdict = match recorded {
+        Some(snapshot) => judge(snapshot),
+        None => {
+            let (plan, timeout) = (Plan::for_spec(&spec), arguments.machine.timeout.or(spec.timeout));
+            // The flag overrides both of the file's limits.
+            let (wait, tries) = arguments.wait.map_or((spec.wait, spec.tries), |wait| (Some(wait), None));
+            retry::until_ready(wait, tries, || judge(machine::look(&plan, timeout, &spec)))
+        }
+    };
     if let Some(signal) = os::caught_signal() {
         verdict.abort(
             "run",

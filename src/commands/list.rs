@@ -4,10 +4,25 @@ use super::exit::{Exit, Refusal};
 use super::io::target::Target;
 use super::io::{console, input, machine};
 use crate::cli::{ListArgs, ListFormat};
+use crate::diagnose;
+use crate::evaluate::Diagnosis;
 use crate::facts::{BUILT_IN, Backend, HOST, Outcome, Snapshot, Status};
-use crate::gather::Plan;
+use crate::gather::{Health, Judge, Plan};
 use crate::report::{json, listing, log, style, sycl, uuids, verbose};
 use crate::spec::canonical_backend;
+
+#[derive(serde::Serialize)]
+struct Listing<'a> {
+    #[serde(flatten)]
+    snapshot: &'a Snapshot,
+    diagnoses: &'a [Diagnosis],
+}
+
+impl Judge for ListArgs {
+    fn finds_fault(&self, snapshot: &Snapshot) -> bool {
+        snapshot.backends.iter().any(|backend| fails(backend, !self.backend.is_empty(), self.launch))
+    }
+}
 
 pub fn run(arguments: &ListArgs) -> Result<Exit, Refusal> {
     let recorded = arguments.machine.snapshot.as_deref().map(input::snapshot).transpose()?;
@@ -24,22 +39,23 @@ pub fn run(arguments: &ListArgs) -> Result<Exit, Refusal> {
         None => {
             let names =
                 if named.is_empty() { BUILT_IN.iter().map(|name| (*name).to_owned()).collect() } else { named.clone() };
-            machine::look(&Plan::for_listing(&names, arguments.launch), arguments.machine.timeout, &|_| Vec::new())
+            machine::look(&plan(&names, arguments), arguments.machine.timeout, arguments)
         }
     };
     let snapshot =
         if arguments.format == ListFormat::SyclLs && named.is_empty() { as_sycl_ls_sees(snapshot) } else { snapshot };
-    let mut sound = !snapshot.backends.iter().any(|backend| fails(backend, !named.is_empty(), arguments.launch));
+    let mut sound = !arguments.finds_fault(&snapshot);
+    let diagnoses = diagnose::faults(&snapshot, &named);
     if let Some(output) = &output {
-        output.write(&log::render(&snapshot, &shortfalls(&snapshot, !named.is_empty())))?;
+        output.write(&log::render(&snapshot, &diagnoses, &shortfalls(&snapshot, !named.is_empty())))?;
     }
     if matches!(arguments.format, ListFormat::SyclLs | ListFormat::Uuids) && !sound {
-        console::print_aside(&style::page(listing::troubles(&snapshot)));
+        console::print_aside(&(style::page(listing::troubles(&snapshot)) + &listing::causes(&diagnoses)));
     }
     let text = match arguments.format {
-        ListFormat::Text if arguments.verbose => verbose::render(&snapshot),
-        ListFormat::Text => listing::render(&snapshot),
-        ListFormat::Json => json::render(&snapshot),
+        ListFormat::Text if arguments.verbose => verbose::render(&snapshot) + &listing::causes(&diagnoses),
+        ListFormat::Text => listing::render(&snapshot) + &listing::causes(&diagnoses),
+        ListFormat::Json => json::render(&Listing { snapshot: &snapshot, diagnoses: &diagnoses }),
 
         ListFormat::SyclLs => sycl::render(&snapshot),
         // Part of a mask would silently hide the rest of the cards.
@@ -54,6 +70,18 @@ pub fn run(arguments: &ListArgs) -> Result<Exit, Refusal> {
         console::print(&text)?;
     }
     Ok(Exit::ready_if(sound))
+}
+
+fn plan(names: &[String], arguments: &ListArgs) -> Plan {
+    let plan = Plan::for_listing(names, arguments.launch);
+    let health = match arguments.format {
+        _ if !plan.has_gpus() => Health::Never,
+        _ if arguments.verbose || arguments.output.is_some() => Health::First,
+        ListFormat::Json => Health::First,
+        ListFormat::Text => Health::Beside,
+        ListFormat::SyclLs | ListFormat::Uuids => Health::Never,
+    };
+    Plan { health, evidence: health != Health::Never, ..plan }
 }
 
 fn narrowed(mut snapshot: Snapshot, named: &[String]) -> Snapshot {

@@ -2,6 +2,7 @@
 
 mod check;
 mod exit;
+mod explain;
 mod io;
 mod list;
 
@@ -13,6 +14,7 @@ pub fn run(cli: Cli) -> Exit {
     let result = match cli.command {
         None => check::run(&cli.check),
         Some(Command::List(arguments)) => list::run(&arguments),
+        Some(Command::Explain { code }) => explain::run(code.as_deref()),
     };
     let exit = result.unwrap_or_else(|refusal| {
         io::console::complain(&refusal);

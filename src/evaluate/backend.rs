@@ -12,7 +12,10 @@ pub fn judge(name: &str, snapshot: &Snapshot) -> Finding {
         None if devices == 0 => (Grade::Fail, format!("{name} started, and lists no device")),
         None => return Finding::plain(Grade::Pass, counted(devices, "device")),
     };
-    Finding::trouble(grade, format!("{name} to start and list a device"), vec![found], Vec::new())
+    Finding {
+        subjects: vec![super::Subject::backend(name)],
+        ..Finding::trouble(grade, format!("{name} to start and list a device"), vec![found], Vec::new())
+    }
 }
 
 /// What is wrong with a backend, if anything.

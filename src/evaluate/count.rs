@@ -37,8 +37,7 @@ pub fn judge(count: &Count, check: &Check, selection: &Selection) -> Finding {
     };
     let troubles: Vec<&Trouble> = selection.troubles.iter().filter(worth_telling).collect();
     found.extend(troubles.iter().map(|trouble| trouble.text.clone()));
-    let is_short =
-        !count.allows(selection.count) && (selection.count..=selection.count + 4096).any(|more| count.allows(more));
+    let is_short = count.wants_more_than(selection.count);
     let left_out: Vec<&LeftOut> = selection.left_out.iter().filter(|left| left.undecided || is_short).collect();
     found.extend(left_out.iter().map(|left| explain(left)));
     let grade = troubles.iter().map(|trouble| grade_of(trouble.status)).max().unwrap_or(Grade::Fail);

@@ -101,16 +101,16 @@ fn summary(condition: &Condition, selection: &Selection) -> String {
     }
 }
 
-/// For memory that misses by under a tenth.
-fn label_hint(condition: &Condition, key: &str, selection: &Selection) -> Option<String> {
+/// The least memory found, if it misses a lower bound by under a tenth.
+pub fn near_miss(condition: &Condition, selection: &Selection) -> Option<f64> {
     let (Fact::Memory, Test::Min(Want::Number(wanted))) = (condition.fact, &condition.test) else { return None };
     let least = selection.views().filter_map(|view| view.device.number(Fact::Memory)).reduce(f64::min)?;
-    (least < *wanted && least > 0.9 * wanted).then(|| {
-        format!(
-            "Cards report less memory than their label says: `{key}: {}` passes here",
-            units::round_size_down(least)
-        )
-    })
+    (least < *wanted && least > 0.9 * wanted).then_some(least)
+}
+
+fn label_hint(condition: &Condition, key: &str, selection: &Selection) -> Option<String> {
+    let passes = units::round_size_down(near_miss(condition, selection)?);
+    Some(format!("Cards report less memory than their label says: `{key}: {passes}` passes here"))
 }
 
 /// For a pattern that is only part of the name.

@@ -3,11 +3,15 @@
 mod backend;
 mod count;
 mod fact;
+mod healthy;
 mod kernel;
 mod select;
+mod subject;
+mod system;
 mod verdict;
 
-pub use verdict::{Finding, Grade, Verdict};
+pub use subject::{Subject, Topic, card_key};
+pub use verdict::{Diagnosis, Finding, Grade, Verdict};
 
 use crate::facts::{Snapshot, Status};
 use crate::spec::{Check, Expect, Place, Rule, Spec};
@@ -23,7 +27,10 @@ pub fn evaluate(spec: &Spec, snapshot: &Snapshot) -> Vec<Finding> {
     for check in &spec.checks {
         let selection = Selection::of(spec, check, snapshot);
         findings.extend(check.rules.iter().map(|rule| {
-            let mut finding = judge(rule, check, &selection);
+            let mut finding = judge(rule, check, &selection, snapshot);
+            if finding.status.is_trouble() {
+                finding.subjects = subject::of_rule(rule, spec, check, &selection);
+            }
             if check.only_warns && finding.status.is_failure() {
                 finding.status = Grade::Warn;
             }
@@ -44,13 +51,15 @@ pub fn unlaunched(spec: &Spec, snapshot: &Snapshot) -> Vec<(String, usize)> {
     views.into_iter().collect()
 }
 
-fn judge(rule: &Rule, check: &Check, selection: &Selection) -> Finding {
+fn judge(rule: &Rule, check: &Check, selection: &Selection, snapshot: &Snapshot) -> Finding {
     match &rule.expect {
+        Expect::System(expect) => system::judge(expect, snapshot.system.as_ref()),
         Expect::Count(count) => count::judge(count, check, selection),
-        Expect::Kernel(false) => Finding::plain(Grade::Skip, "turned off"),
+        Expect::Kernel(false) | Expect::Healthy(false) => Finding::plain(Grade::Skip, "turned off"),
         _ if selection.cards.is_empty() => Finding::plain(Grade::Skip, "no device selected"),
         Expect::Fact(condition) => fact::judge(condition, &rule.key, selection),
         Expect::Kernel(true) => kernel::judge(selection),
+        Expect::Healthy(true) => healthy::judge(selection),
     }
 }
 

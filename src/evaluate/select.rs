@@ -24,6 +24,7 @@ pub struct LeftOut<'a> {
 }
 
 pub struct Trouble {
+    pub backend: String,
     pub status: Status,
     pub text: String,
     pub named: Naming,
@@ -68,7 +69,7 @@ impl<'a> Selection<'a> {
                 () if check.backends.is_empty() => Naming::Unnamed,
                 () => Naming::InCheck,
             };
-            Some(Trouble { status, text, named })
+            Some(Trouble { backend: (*name).to_owned(), status, text, named })
         };
         let count = identity::fewest(cards.clone()).len();
         Selection { cards, count, left_out, troubles: names.iter().filter_map(trouble).collect() }

@@ -58,6 +58,11 @@ pub struct Finding {
     pub found: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hints: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnoses: Vec<Diagnosis>,
+    /// What went wrong where, so that causes can be matched to it.
+    #[serde(skip)]
+    pub subjects: Vec<super::Subject>,
 }
 
 impl Finding {
@@ -104,6 +109,9 @@ pub struct Verdict {
     pub time: Option<u64>,
     #[serde(default)]
     pub seconds: f64,
+    /// How many times the machine was looked at, where trying again was allowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tries: Option<usize>,
     pub results: Vec<Finding>,
     #[serde(default)]
     pub diagnoses: Vec<Diagnosis>,
@@ -120,8 +128,12 @@ impl Verdict {
             incomplete: false,
             time: None,
             seconds: 0.0,
+            tries: None,
+            diagnoses: crate::facts::text::distinct(results.iter().flat_map(|result| &result.diagnoses))
+                .into_iter()
+                .cloned()
+                .collect(),
             results,
-            diagnoses: Vec::new(),
             snapshot,
         }
     }

@@ -1,5 +1,6 @@
 //! One device as one backend sees it.
 
+use super::table::Source;
 use super::{Fact, Kind, Outcome, vendor};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -21,6 +22,9 @@ pub struct Device {
     /// Facts whose query failed, each with its error.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unread: BTreeMap<Fact, String>,
+    /// Why its health facts are missing, or stop short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmonitored: Option<String>,
     /// Why the description stops short: the probe died while asking about this device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Outcome>,
@@ -75,6 +79,13 @@ impl Device {
         }
     }
 
+    pub fn flag(&self, fact: Fact) -> Option<bool> {
+        match self.facts.get(&fact)? {
+            Value::Flag(flag) => Some(*flag),
+            _ => None,
+        }
+    }
+
     pub fn members(&self, fact: Fact) -> Option<&[String]> {
         match self.facts.get(&fact)? {
             Value::Set(members) => Some(members),
@@ -104,7 +115,8 @@ impl Device {
 
     /// Why a fact is missing, where a query for it went wrong.
     pub fn why_unread(&self, fact: Fact) -> Option<&str> {
-        self.unread.get(&fact).map(String::as_str).or(self.fault.as_ref().map(Outcome::cause))
+        let unmonitored = self.unmonitored.as_ref().filter(|_| matches!(fact.source(), Source::Health | Source::Usage));
+        self.unread.get(&fact).or(unmonitored).map(String::as_str).or(self.fault.as_ref().map(Outcome::cause))
     }
 }
 
@@ -183,6 +195,7 @@ impl<'de> Visitor<'de> for DeviceVisitor {
                     device.unread =
                         unread.into_iter().filter_map(|(name, why)| Some((Fact::named(&name)?, why))).collect();
                 }
+                ("unmonitored", _) => device.unmonitored = map.next_value()?,
                 ("fault", _) => device.fault = map.next_value()?,
                 ("kernel", _) => device.kernel = map.next_value()?,
                 _ => drop(map.next_value::<IgnoredAny>()?),

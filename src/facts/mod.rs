@@ -2,9 +2,12 @@
 
 pub mod condition;
 pub mod device;
+pub mod evidence;
+pub mod health;
 pub mod identity;
 pub mod outcome;
 pub mod snapshot;
+pub mod system;
 pub mod table;
 pub mod text;
 pub mod units;
@@ -13,6 +16,7 @@ pub mod version;
 
 pub use condition::{Condition, Test, Want};
 pub use device::{Device, Value};
+pub use evidence::Evidence;
 pub use outcome::{Outcome, Status};
 pub use snapshot::{Backend, Platform, Snapshot, View};
 pub use table::{Fact, Kind};

@@ -37,6 +37,11 @@ impl Status {
     }
 }
 
+/// Stands for the call where the driver reported success and the host's check failed.
+const VERIFICATION: &str = "verification";
+/// In the message of a probe that could not be killed.
+pub const UNKILLABLE: &str = "survived SIGKILL";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
@@ -80,6 +85,15 @@ impl Outcome {
     /// The same outcome with more said after its message.
     pub fn adding(self, more: &str) -> Outcome {
         Outcome { message: Some(format!("{}; {more}", self.cause())), ..self }
+    }
+
+    /// A device's answer that the host found to be wrong.
+    pub fn wrong_result(message: impl Into<String>) -> Outcome {
+        Outcome { call: Some(VERIFICATION.to_owned()), ..Outcome::failed(message) }
+    }
+
+    pub fn is_wrong_result(&self) -> bool {
+        self.call.as_deref() == Some(VERIFICATION)
     }
 
     pub fn is_ok(&self) -> bool {

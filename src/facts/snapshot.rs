@@ -13,6 +13,13 @@ pub struct Snapshot {
     #[serde(default)]
     pub host: Host,
     pub backends: Vec<Backend>,
+    /// What NVML and sysfs said. Each backend's devices already hold their own share of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub monitors: Vec<Backend>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<super::system::System>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<super::Evidence>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ pub enum Kind {
 pub enum Source {
     /// The backend's own description of the device.
     Api,
+    /// The vendor's management interface: NVML, or sysfs for AMD and Intel.
+    Health,
     /// What other processes are doing with the device at the moment.
     Usage,
 }
@@ -75,6 +77,27 @@ facts! {
     Allocation "allocation" Number(Bytes), Api, "The largest single allocation";
     WorkGroupSize "work_group_size" Number(Count), Api, "The largest work-group";
     Extensions "extensions" Set, Api, "API extensions, SYCL aspects, CUDA and HIP capabilities, or CPU flags";
+    Ecc "ecc" Flag, Health, "Whether memory errors are detected and corrected";
+    UncorrectedErrors "uncorrected_errors" Number(Count), Health, "Uncorrected ECC errors since the driver was loaded";
+    RemapPending "remap_pending" Flag, Health, "A bad memory row waits for a reset to be remapped";
+    RemapFailed "remap_failed" Flag, Health, "A bad memory row or page could not be taken out of use";
+    RetiredPages "retired_pages" Number(Count), Health, "Memory pages that have been taken out of use";
+    RetirementPending "retirement_pending" Flag, Health, "A bad memory page waits for a reset to be retired";
+    ResetPending "reset_pending" Flag, Health, "The driver asks for a reset or a reboot";
+    XidErrors "xid_errors" Number(Count), Health, "Hardware Xid events in the kernel log since the driver was loaded";
+    Throttled "throttled" Flag, Health, "Slowed by heat or a hardware brake. Idling and the power cap do not count";
+    Temperature "temperature" Number(Celsius), Health, "The core's temperature";
+    PowerLimit "power_limit" Number(Watts), Health, "The power limit in force";
+    PcieWidth "pcie_width" Number(Count), Health, "The lanes of the PCIe link";
+    PcieGeneration "pcie_generation" Number(Count), Health, "The PCIe generation that card and slot reach under load";
+    Nvlinks "nvlinks" Number(Count), Health, "NVLinks that are up";
+    Fabric "fabric" Choice(&["ready", "starting", "not_started", "failed"]), Health, "The card's state in an NVSwitch fabric";
+    Mig "mig" Flag, Health, "Whether MIG mode is on";
+    ComputeMode "compute_mode" Choice(&["default", "exclusive", "prohibited"]), Health, "Who may use the card";
+    PersistenceMode "persistence_mode" Flag, Health, "Whether the driver stays ready between jobs";
+    Vbios "vbios" Text, Health, "The firmware's version, such as `96.00.DA.00.0C`";
+    Processes "processes" Number(Count), Usage, "Other processes on the card";
+    UsedMemory "used_memory" Number(Bytes), Usage, "Memory that others hold, as a size or a percentage";
 }
 
 impl Fact {

@@ -34,7 +34,7 @@ pub fn closest<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = T
     candidates
         .into_iter()
         .map(|candidate| {
-            let other = shortened(candidate.as_ref(), 64).to_lowercase();
+            let other = shortened(candidate.as_ref(), 64).to_lowercase().replace('-', "_");
             let similarity = strsim::normalized_damerau_levenshtein(&word, &other);
             let begins = word.len() >= 3 && other.starts_with(&word);
             (if begins { similarity.max(0.6) } else { similarity }, candidate)

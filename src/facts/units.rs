@@ -7,6 +7,8 @@ pub enum Unit {
     Count,
     Bytes,
     Megahertz,
+    Celsius,
+    Watts,
 }
 
 impl Unit {
@@ -25,6 +27,7 @@ impl Unit {
             (Unit::Bytes, suffix) => bytes(digits, suffix),
             (Unit::Megahertz, "" | "mhz") => Some(number),
             (Unit::Megahertz, "ghz") => scaled(digits, 3),
+            (Unit::Celsius, "" | "c" | "°c") | (Unit::Watts, "" | "w") => Some(number),
             _ => None,
         };
         value.filter(|value| *value < 1e20).ok_or_else(refuse)
@@ -35,6 +38,8 @@ impl Unit {
             Unit::Count => "a whole number, such as `8`",
             Unit::Bytes => "a size, such as `80GB`, `23.5GB` or `512MiB`",
             Unit::Megahertz => "a clock, such as `1500MHz` or `1.5GHz`",
+            Unit::Celsius => "degrees Celsius, such as `85` or `85C`",
+            Unit::Watts => "watts, such as `700` or `700W`",
         }
     }
 
@@ -43,6 +48,8 @@ impl Unit {
             Unit::Count => decimal(value, 2),
             Unit::Bytes => show_bytes(value),
             Unit::Megahertz => format!("{} MHz", decimal(value, 0)),
+            Unit::Celsius => format!("{} °C", decimal(value, 1)),
+            Unit::Watts => format!("{} W", decimal(value, 1)),
         }
     }
 }

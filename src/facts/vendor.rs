@@ -8,6 +8,8 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    pub const ALL: [Vendor; 3] = [Vendor::Nvidia, Vendor::Amd, Vendor::Intel];
+
     pub fn name(self) -> &'static str {
         match self {
             Vendor::Nvidia => "NVIDIA",

@@ -13,7 +13,8 @@ pub fn explain(who: &str, finished: &Finished, call: Option<&str>) -> Outcome {
         Ending::Exited(code) => (Status::Crashed, format!("exited early with code {code}{place}")),
         Ending::Signalled(signal) => (Status::Crashed, format!("crashed with {}{place}", os::signal_name(*signal))),
         Ending::Overdue { unkillable } => {
-            let stuck = if *unkillable { ", and survived SIGKILL" } else { "" };
+            let stuck =
+                if *unkillable { format!(", and {}", crate::facts::outcome::UNKILLABLE) } else { String::new() };
             (Status::Timeout, format!("hung{place}: no answer within {}{stuck}", show_duration(finished.allowed)))
         }
         Ending::Flooded => (Status::Failed, format!("sent more than the limit of {} MiB", OUTPUT_LIMIT >> 20)),

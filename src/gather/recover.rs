@@ -23,7 +23,7 @@ const CONTEXT_CALLS: &[&str] = &[
 
 /// The jobs that [`settle`] needs to have run.
 pub fn jobs(first: &Transcript, wanted: &Wanted, session: &Session) -> Vec<Job> {
-    let alone = |index| session.probe(&wanted.name, &Request { only: Some(index), launch: wanted.launch.clone() });
+    let alone = |index| session.probe(&wanted.name, &Request { only: Some(index), ..wanted.request() });
     suspects(first).into_iter().map(alone).collect()
 }
 
@@ -59,6 +59,17 @@ pub fn settle(first: Transcript, alone: Vec<Finished>) -> Backend {
     backend
 }
 
+/// The backend as one probe left it, with its death put down to every unfinished device.
+pub fn without_second_looks(first: Transcript) -> Backend {
+    let mut backend = first.backend.clone();
+    for (index, device) in backend.devices_mut().enumerate() {
+        *device = first.device(index).unwrap_or_default();
+    }
+    let fault = backend.views().find_map(|view| view.device.fault.clone());
+    backend.outcome = fault.filter(|_| backend.outcome.is_ok()).unwrap_or(backend.outcome);
+    backend
+}
+
 /// A device as a later probe saw it, unless the numbering has shifted and it may be another.
 pub fn same_device(backend: &Backend, index: usize, later: &Transcript) -> Option<Device> {
     let (before, after) = (backend.views().nth(index)?.device, later.device(index)?);
@@ -83,7 +94,9 @@ pub fn locked_out(snapshot: &Snapshot) -> Vec<(String, usize)> {
 
 /// Launches on these devices of one backend, with no other backend running.
 pub fn launch(backend: &mut Backend, indexes: &[usize], session: &mut Session) {
-    let job = |index: &usize| session.probe(&backend.name, &Request { only: Some(*index), launch: vec![Vec::new()] });
+    let job = |index: &usize| {
+        session.probe(&backend.name, &Request { only: Some(*index), launch: vec![Vec::new()], ..Request::default() })
+    };
     let jobs = indexes.iter().map(job).collect();
     for (&index, finished) in indexes.iter().zip(session.run(jobs)) {
         let later = Transcript::read(&backend.name, finished);

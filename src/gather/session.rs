@@ -25,6 +25,23 @@ impl<'a> Session<'a> {
         (Instant::now() + self.timeout).min(self.end)
     }
 
+    /// Whether enough time is left that a job which misses its deadline is itself to blame.
+    pub fn has_time(&self) -> bool {
+        Instant::now() + self.timeout / 4 < self.end && supervise::os::caught_signal().is_none()
+    }
+
+    /// Shortens the deadlines from here on, and adds a second to the end: a hang must not leave its own
+    /// explanation without time, nor be waited for again in full.
+    pub fn wind_down(&mut self) {
+        self.timeout = self.timeout.clamp(Duration::from_secs(1), Duration::from_secs(5));
+        self.end += Duration::from_secs(1);
+    }
+
+    pub fn errand(&self, label: &str, errand: protocol::Errand) -> Job {
+        let request = protocol::Request { errand: Some(errand), ..protocol::Request::default() };
+        Job { label: label.to_owned(), ..self.probe(protocol::ERRAND, &request) }
+    }
+
     /// A job that runs this binary again as the probe `name`.
     pub fn probe(&self, name: &str, request: &protocol::Request) -> Job {
         // The link in /proc also works after an upgrade has replaced the file.
@@ -52,6 +69,12 @@ impl<'a> Session<'a> {
         let sizes: Vec<usize> = groups.iter().map(Vec::len).collect();
         let mut ends = self.run(groups.into_iter().flatten().collect()).into_iter();
         sizes.into_iter().map(|size| ends.by_ref().take(size).collect()).collect()
+    }
+
+    /// The same for a fixed number of groups.
+    pub fn run_each<const N: usize>(&mut self, groups: [Vec<Job>; N]) -> [Vec<Finished>; N] {
+        let mut ends = self.run_groups(groups.into()).into_iter();
+        std::array::from_fn(|_| ends.next().unwrap_or_default())
     }
 
     pub fn run(&mut self, jobs: Vec<Job>) -> Vec<Finished> {

@@ -34,6 +34,16 @@ pub fn latest_call(output: &[u8]) -> Option<String> {
     None
 }
 
+/// An errand's fullest answer, and how it ended if that was before its work was done.
+pub fn answer<T: serde::de::DeserializeOwned>(finished: &Finished) -> (Option<T>, Option<Outcome>) {
+    let answer = events(&finished.output).rev().find_map(|event| match event {
+        Event::Answer(answer) => serde_json::from_value(answer).ok(),
+        _ => None,
+    });
+    let is_done = finished.output.ends_with(crate::probes::protocol::LAST_LINE);
+    (answer, (!is_done).then(|| death::explain("the probe", finished, latest_call(&finished.output).as_deref())))
+}
+
 impl Transcript {
     pub fn read(name: &str, mut finished: Finished) -> Transcript {
         let output = std::mem::take(&mut finished.output);
@@ -69,7 +79,7 @@ impl Transcript {
             }
             Event::Described(index) => drop(self.described.insert(index)),
             Event::Finished(index) => drop(self.done.insert(index)),
-            Event::Done => {}
+            Event::Answer(_) | Event::Done => {}
         }
     }
 

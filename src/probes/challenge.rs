@@ -35,8 +35,10 @@ impl Challenge {
     pub fn verify(self, found: u32) -> Outcome {
         match found {
             _ if found == self.answer() => Outcome::default(),
-            _ if found == self.poison() => Outcome::failed("the launch reported success, but the kernel wrote nothing"),
-            _ => Outcome::failed(format!(
+            _ if found == self.poison() => {
+                Outcome::wrong_result("the launch reported success, but the kernel wrote nothing")
+            }
+            _ => Outcome::wrong_result(format!(
                 "the kernel gave a wrong answer: {found:#010x} instead of {:#010x}",
                 self.answer()
             )),

@@ -42,6 +42,18 @@ pub fn nvidia_module_version() -> Option<String> {
     from_banner().or_else(|| read("/sys/module/nvidia/version"))
 }
 
+/// Whether a kernel module is loaded or built in. As for `modprobe`, `-` and `_` are the same.
+pub fn has_module(name: &str) -> bool {
+    let name = name.replace('-', "_");
+    let is_live = |line: &str| line.split(' ').next() == Some(&name) && !line.contains("Unloading");
+    list("/sys/module").contains(&name) || read("/proc/modules").is_some_and(|modules| modules.lines().any(is_live))
+}
+
+/// The last part of what a system link points at.
+pub fn link_name(absolute: impl AsRef<Path>) -> Option<String> {
+    Some(std::fs::read_link(path(absolute)).ok()?.file_name()?.to_string_lossy().into_owned())
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -31,6 +31,10 @@ impl<'a> Log<'a> {
         self.send(&Event::Call(self.index, name.to_owned()));
     }
 
+    pub fn answer(&self, answer: &impl serde::Serialize) {
+        self.send(&Event::Answer(serde_json::to_value(answer).unwrap_or_default()));
+    }
+
     pub fn learn(&self, news: Device) {
         self.known.borrow_mut().absorb(news.clone());
         if let Some(index) = self.index {

@@ -5,6 +5,8 @@
 
 mod challenge;
 mod cuda;
+mod errand;
+pub mod evidence;
 mod ffi;
 mod hip;
 mod host;
@@ -12,10 +14,13 @@ mod level_zero;
 mod library;
 pub mod linux;
 mod log;
+mod nvml;
 mod opencl;
 pub mod protocol;
 mod runner;
 mod sycl;
+mod sysfs;
+pub mod system;
 mod vulkan;
 
 use crate::facts::{Device, Outcome, Platform};
@@ -37,7 +42,10 @@ trait Probe: Sized + Sync {
     fn platforms(&self, log: &Log) -> Result<Vec<Listed<Self::Handle>>, Outcome>;
     fn describe(&self, device: &Self::Handle, log: &Log);
     /// Poisons a buffer, runs the kernel, and returns what the buffer then holds.
-    fn launch(&self, device: &Self::Handle, challenge: Challenge, log: &Log) -> Result<u32, Outcome>;
+    fn launch(&self, device: &Self::Handle, challenge: Challenge, log: &Log) -> Result<u32, Outcome> {
+        let _ = (device, challenge, log);
+        Err(Outcome::new(crate::facts::Status::Unsupported, "a monitor runs no kernels"))
+    }
 }
 
 /// A platform and its devices.
@@ -77,6 +85,9 @@ pub fn serve(backend: &str, descriptor: i32) -> ! {
         "sycl" => runner::run::<sycl::Sycl>,
         "vulkan" => runner::run::<vulkan::Vulkan>,
         "opencl" => runner::run::<opencl::OpenCl>,
+        crate::facts::health::NVML => runner::run::<nvml::Monitor>,
+        crate::facts::health::SYSFS => runner::run::<sysfs::Monitor>,
+        protocol::ERRAND => errand::run,
         _ => runner::run::<host::Host>,
     };
     run(&request, &channel);

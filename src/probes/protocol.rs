@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 /// The first argument of the binary when it runs as a probe.
 pub const ARGUMENT: &str = "__probe";
+
+/// What stands for the backend's name when the request is an [`Errand`].
+pub const ERRAND: &str = "errand";
 /// How the output of a probe that has finished ends.
 pub const LAST_LINE: &[u8] = b"\"Done\"\n";
 
@@ -16,6 +19,20 @@ pub struct Request {
     pub only: Option<usize>,
     /// A kernel is launched on each device that meets all conditions of any one of these.
     pub launch: Vec<Vec<Condition>>,
+    pub errand: Option<Errand>,
+}
+
+/// Work that is no backend's, and that can still hang or crash.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Errand {
+    /// Answered with ever fuller `Evidence`.
+    Evidence,
+    /// Answered with the `DriverFile`s of these backends, each given with the path of its loader.
+    DriverFiles(Vec<(String, Option<String>)>),
+    /// Answered with this library's real path, or the linker's error.
+    Load(String),
+    /// Answered with an ever fuller `System`.
+    Ask(Vec<crate::facts::system::Question>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,5 +52,7 @@ pub enum Event {
     Described(usize),
     /// All work on a device is over.
     Finished(usize),
+    /// An errand's result so far.
+    Answer(serde_json::Value),
     Done,
 }

@@ -22,6 +22,9 @@ pub fn suite(verdict: &Verdict, prefix: &str) -> TestSuite {
     let mut suite = TestSuite::new(prefix);
     suite.package = "devcheck".to_owned();
     suite.hostname = escape::line(&verdict.snapshot.host.name);
+    if verdict.tries.is_some() {
+        suite.system_out = Some(escape::line(&terminal::summary(verdict)).replace("]]>", "]] >"));
+    }
     if let Some(time) = verdict.time.and_then(|time| OffsetDateTime::from_unix_timestamp(time.try_into().ok()?).ok()) {
         suite.set_timestamp(time);
     }
@@ -51,6 +54,7 @@ fn case(result: &Finding, class: &str, name: &str, time: Duration) -> TestCase {
     let mut body = vec![if result.status == Grade::Warn { format!("warning: {message}") } else { message.clone() }];
     if result.status.is_trouble() {
         body.extend(result.expected.iter().flat_map(|_| terminal::details(result, usize::MAX)));
+        body.extend(terminal::causes(&Vec::from_iter(&result.diagnoses), usize::MAX));
         body.extend(result.place().map(|place| format!("{:<9} {}", "at", escape::line(&place))));
     }
     // The crate writes bodies as CDATA and does not look for its terminator.

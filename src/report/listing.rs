@@ -66,6 +66,12 @@ fn other_names(devices: &[Card]) -> Vec<String> {
     style::columns(&rows)
 }
 
+/// The diagnoses, to follow a listing.
+pub fn causes(diagnoses: &[crate::evaluate::Diagnosis]) -> String {
+    let lines = super::terminal::causes(&Vec::from_iter(diagnoses), usize::MAX);
+    if lines.is_empty() { String::new() } else { format!("\n{}", style::page(lines)) }
+}
+
 /// Each launch that failed, and why each backend without devices has none.
 pub fn troubles(snapshot: &Snapshot) -> Vec<String> {
     let mut rows = Vec::new();

@@ -20,12 +20,18 @@ pub fn render(verdict: &Verdict) -> String {
         ]
     };
     let mut lines = style::columns(&calm.iter().map(row).collect::<Vec<_>>());
+    let mut told = Vec::new();
     for result in trouble {
         lines.extend((!lines.is_empty()).then(String::new));
         let word = paint(style::of(result.status), &result.status.word().to_uppercase());
         let place = result.place().map(|place| format!("  {}", paint(DIM, &escape::line(&place))));
         lines.push(format!("{word}  {}{}", paint(BOLD, &escape::line(&result.title())), place.unwrap_or_default()));
         lines.extend(details(result, MOST_LINES).into_iter().map(|line| format!("      {line}")));
+        let (old, new): (Vec<_>, Vec<_>) = result.diagnoses.iter().partition(|diagnosis| told.contains(diagnosis));
+        let above = crate::facts::text::distinct(old.iter().map(|diagnosis| &diagnosis.code));
+        let above = above.iter().map(|code| format!("{:<9} as above [{}]", "cause", escape::line(code)));
+        lines.extend(causes(&new, MOST_LINES).into_iter().chain(above).map(|line| format!("      {line}")));
+        told.extend(new);
     }
     let grade = if verdict.ready { Grade::Pass } else { Grade::Fail };
     let closing = format!("{}  {}", paint(style::of(grade).bold(), headline(verdict)), escape::line(&summary(verdict)));
@@ -43,6 +49,18 @@ pub fn details(result: &Finding, most: usize) -> Vec<String> {
         for (index, text) in texts.iter().take(most).chain(&more).enumerate() {
             lines.push(format!("{:<9} {}", if index == 0 { heading } else { "" }, escape::line(text)));
         }
+    }
+    lines
+}
+
+/// Each cause with its code, and after the last of a kind its fix, as escaped lines.
+pub fn causes(diagnoses: &[&crate::evaluate::Diagnosis], most: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for kind in diagnoses.chunk_by(|a, b| a.code == b.code) {
+        let shown = kind.iter().take(most).map(|diagnosis| format!("{} [{}]", diagnosis.message, diagnosis.code));
+        let more = (kind.len() > most).then(|| format!("and {} more", kind.len() - most));
+        lines.extend(shown.chain(more).map(|text| format!("{:<9} {}", "cause", escape::line(&text))));
+        lines.push(format!("{:<9} {}", "fix", escape::line(&kind[0].fix)));
     }
     lines
 }
@@ -67,8 +85,12 @@ pub fn summary(verdict: &Verdict) -> String {
     let counts = words.into_iter().map(|(grade, word)| (verdict.count(grade), word)).filter(|(count, _)| *count > 0);
     let host = Some(&verdict.snapshot.host.name).filter(|host| !host.is_empty()).map(|host| format!(" on {host}"));
     let took = show_duration(Duration::try_from_secs_f64(verdict.seconds).unwrap_or_default());
+    let tries = verdict
+        .tries
+        .map(|tries| format!(", {tries} {}", if tries == 1 { "try" } else { "tries" }))
+        .unwrap_or_default();
     format!(
-        "{}{}: {} ({took})",
+        "{}{}: {} ({took}{tries})",
         verdict.name,
         host.unwrap_or_default(),
         joined(counts.map(|(count, word)| format!("{count} {word}")), ", ")

@@ -8,7 +8,8 @@ macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../checks/", $name, ".yaml")))),*] };
 }
 
-pub const FILES: &[(&str, &str)] = files!["smoke", "gpu"];
+pub const FILES: &[(&str, &str)] =
+    files!["smoke", "gpu", "nvidia-runner", "amd-runner", "intel-runner", "training-8gpu", "idle"];
 
 pub fn text(name: &str) -> Result<&'static str, String> {
     FILES.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {

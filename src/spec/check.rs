@@ -2,7 +2,7 @@
 
 use super::source::{Place, Problem, Problems};
 use super::yaml::Entry;
-use super::{Named, backend_names, condition, unknown_key};
+use super::{Named, backend_names, condition, system, unknown_key};
 use crate::facts::text::{counted, joined};
 use crate::facts::{Condition, Fact, Unit};
 
@@ -13,6 +13,7 @@ pub const OWN_KEYS: &[(&str, &str)] = &[
     ("min_devices", "The fewest devices. 1 unless this or `devices` is given"),
     ("max_devices", "The most devices"),
     ("kernel", "Launch a kernel on each device and verify its answer. On unless `false`"),
+    ("healthy", "`true`: no uncorrected error, pending or failed repair, hardware Xid, throttling or fabric fault"),
     ("severity", "`warn` reports a failure and leaves the machine ready. The default is `error`"),
 ];
 
@@ -39,6 +40,8 @@ pub enum Expect {
     Count(Count),
     Fact(Condition),
     Kernel(bool),
+    Healthy(bool),
+    System(system::Expect),
 }
 
 #[derive(Debug)]
@@ -55,6 +58,15 @@ impl Count {
             Count::Min(least) => count >= *least,
             Count::Max(most) => count <= *most,
         }
+    }
+
+    pub fn wants_more_than(&self, count: usize) -> bool {
+        !self.allows(count)
+            && match self {
+                Count::AnyOf(counts) => counts.iter().any(|allowed| *allowed > count),
+                Count::Min(_) => true,
+                Count::Max(_) => false,
+            }
     }
 
     pub fn expected(&self) -> String {
@@ -75,6 +87,12 @@ impl Check {
             Expect::Fact(condition) => Some(condition),
             _ => None,
         })
+    }
+
+    /// False for a check that has only the keys of `system`.
+    pub fn is_about_devices(&self) -> bool {
+        let selects = !self.select.is_empty() || !self.backends.is_empty();
+        selects || self.rules.is_empty() || self.rules.iter().any(|rule| !matches!(rule.expect, Expect::System(_)))
     }
 
     pub fn launches(&self) -> bool {
@@ -105,8 +123,22 @@ pub fn read(entry: &Entry, problems: &mut Problems) -> Check {
             }
         }
     }
-    add_implied(&mut check, &entry.at);
+    if check.is_about_devices() {
+        add_implied(&mut check, &entry.at);
+    }
     check
+}
+
+/// The `system` block: a check of that label, which takes no key about devices.
+pub fn read_system(entry: &Entry, problems: &mut Problems) -> Option<Check> {
+    let known: Vec<&str> = system::KEYS.iter().map(|(key, _)| *key).chain(["severity"]).collect();
+    let keys = problems.keep(entry.map("{programs: [nvcc]}"))?;
+    let strangers: Vec<&Entry> = keys.iter().filter(|key| !known.contains(&key.key.as_str())).collect();
+    strangers.iter().for_each(|key| problems.add(unknown_key(key, &known)));
+    if keys.iter().all(|key| key.key == "severity") {
+        problems.add(entry.at.problem("`system` has no expectations", "add one, such as `programs: [nvcc]`"));
+    }
+    strangers.is_empty().then(|| read(entry, problems))
 }
 
 fn add_implied(check: &mut Check, at: &Place) {
@@ -129,6 +161,8 @@ fn expectation(entry: &Entry) -> Result<Expect, Problem> {
         "min_devices" => Expect::Count(Count::Min(count(entry.word()?)?)),
         "max_devices" => Expect::Count(Count::Max(count(entry.word()?)?)),
         "kernel" => Expect::Kernel(entry.flag()?),
+        "healthy" => Expect::Healthy(entry.flag()?),
+        key if system::has_key(key) => Expect::System(system::read(entry)?),
         "backend" | "backends" => {
             return Err(entry.at.problem("a check names its backend in `select`", "write `select: {backend: …}`"));
         }
@@ -168,5 +202,5 @@ fn fact_keys() -> impl Iterator<Item = String> {
 }
 
 pub fn keys_of_a_check() -> Vec<String> {
-    OWN_KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(fact_keys()).collect()
+    OWN_KEYS.iter().chain(system::KEYS).map(|(key, _)| (*key).to_owned()).chain(fact_keys()).collect()
 }

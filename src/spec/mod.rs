@@ -5,6 +5,7 @@ pub mod check;
 mod condition;
 mod repair;
 mod source;
+pub mod system;
 mod values;
 mod yaml;
 
@@ -18,12 +19,15 @@ use std::rc::Rc;
 use std::time::Duration;
 use yaml::{Body, Entry};
 
-const TOP_KEYS: &[&str] = &["name", "timeout", "backends", "checks"];
+const TOP_KEYS: &[&str] = &["name", "timeout", "wait", "tries", "backends", "checks", "system"];
 
 #[derive(Debug, Default)]
 pub struct Spec {
     pub name: Option<String>,
     pub timeout: Option<Duration>,
+    /// How long, and how often, to try again.
+    pub wait: Option<Duration>,
+    pub tries: Option<usize>,
     pub backends: Vec<Named>,
     pub checks: Vec<Check>,
 }
@@ -59,6 +63,12 @@ impl Spec {
         match entry.key.as_str() {
             "name" => self.name = problems.keep(entry.word()).map(|word| word.text.to_owned()),
             "timeout" => self.timeout = problems.keep(entry.duration()),
+            "wait" => self.wait = problems.keep(entry.duration()),
+            "tries" => self.tries = problems.keep(entry.positive_count()),
+            "system" => self.checks.extend(check::read_system(entry, problems)),
+            key if system::has_key(key) => problems.add(
+                entry.at.problem(format!("`{key}` belongs inside `system`"), format!("write `system: {{{key}: …}}`")),
+            ),
             "backends" => self.backends = backend_names(entry, problems),
             "checks" => {
                 let checks = problems.keep(entry.map("{gpus: {min_devices: 1}}")).unwrap_or_default();

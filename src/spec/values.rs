@@ -51,6 +51,15 @@ impl Entry {
         parse_flag(word.text).ok_or_else(|| word.invalid(&self.key, "write `true` or `false`"))
     }
 
+    pub fn positive_count(&self) -> Result<usize, Problem> {
+        let word = self.word()?;
+        word.text
+            .parse()
+            .ok()
+            .filter(|count| *count > 0)
+            .ok_or_else(|| word.invalid(&self.key, "write a whole number from 1"))
+    }
+
     pub fn duration(&self) -> Result<Duration, Problem> {
         let word = self.word()?;
         units::parse_duration(word.text).map_err(|help| word.invalid(&self.key, help))

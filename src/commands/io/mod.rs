@@ -4,4 +4,5 @@ pub mod console;
 pub mod input;
 pub mod machine;
 pub mod reports;
+pub mod retry;
 pub mod target;

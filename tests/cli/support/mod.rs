@@ -2,6 +2,7 @@
 
 mod outcome;
 mod stand_in;
+mod tree;
 
 pub use outcome::Ran;
 pub use stand_in::{compile, stand_in, tool};

@@ -61,6 +61,23 @@ impl Ran {
         self
     }
 
+    pub fn codes(&self) -> Vec<String> {
+        let json = self.json();
+        let mut codes: Vec<String> =
+            json["diagnoses"].as_array().unwrap().iter().map(|one| one["code"].as_str().unwrap().to_owned()).collect();
+        codes.dedup();
+        codes
+    }
+
+    /// Asserts that exactly these causes are given, and parts of their messages.
+    #[track_caller]
+    pub fn blames(self, codes: &[&str], parts: &[&str]) -> Ran {
+        let all = self.json()["diagnoses"].to_string();
+        assert_eq!(self.codes(), codes, "{all}\n{}", self.json()["results"]);
+        assert_has(&all, parts);
+        self
+    }
+
     /// The devices of a backend, in a snapshot or a result.
     #[track_caller]
     pub fn devices(&self, backend: &str) -> Vec<Value> {

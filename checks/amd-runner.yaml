@@ -1,0 +1,14 @@
+# A CI runner with AMD GPUs that compile and run a HIP kernel.
+name: amd-runner
+backends: [hip]
+checks:
+  gpus:
+    vendor: amd
+    arch: "gfx*"
+  health:
+    healthy: true
+    kernel: false
+    severity: warn           # only Instinct and some Pro cards publish error counts
+system:
+  min_free_disk: {.: 10GB}
+  severity: warn
