@@ -5,12 +5,36 @@
 FLOOR is a program that does the least that proves a CUDA device; docs/performance.md describes it.
 """
 
+import json
 import os
+import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import Run, Table
+from measure import Run, Table, medians
+
+DEEP = (
+    "memory_test: true, compute_test: true, min_memory_bandwidth: 1GB/s, "
+    "min_upload_bandwidth: 1GB/s, min_download_bandwidth: 1GB/s, min_fp32: 1TFLOPS"
+)
+RATES = ("memory_test", "memory_bandwidth", "upload_bandwidth", "download_bandwidth", "fp32")
+
+# Prints the rates of a device copy (read plus written), a pinned upload and a pinned download.
+PYTORCH_COPIES = """
+import statistics, torch
+def rate(to, source):
+    times = []
+    for _ in range(25):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record(); to.copy_(source, non_blocking=True); end.record(); end.synchronize()
+        times.append(start.elapsed_time(end) / 1e3)
+    return source.nbytes / statistics.median(times[4:])
+large, host = torch.rand(1 << 30, device="cuda"), torch.rand(1 << 26).pin_memory()
+small = large[: 1 << 26]
+print(2 * rate(torch.empty_like(large), large), rate(small, host), rate(host, small))
+"""
 
 
 class Bench:
@@ -31,12 +55,53 @@ class Bench:
         pytorch = Run([[sys.executable, "-c", "import torch; assert torch.ones(1, device='cuda').sum().item() == 1"]])
         self.table.ratio("The same against a PyTorch one-liner", ours, pytorch, 0.2, rounds=3)
 
+    def health(self) -> None:
+        ours = Run([self.command("healthy: true")])
+        self.table.ratio("With `healthy: true`, against the tuned floor", ours, self.tuned_floor, 1.20, rounds=31)
+
+    def figures(self, backend: str) -> dict[str, float]:
+        command = [*self.command(DEEP, backend), "--format", "json"]
+        snapshot = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["snapshot"]
+        platforms = snapshot["backends"][0]["platforms"]
+        device = next(device for platform in platforms for device in platform["devices"] if "tests" in device)
+        memory = device["tests"]["memory_test"]["figures"]
+        peak = device["compute_units"] * 128 * 2 * device["clock"] * 1e6
+        # OpenCL's own figure for free memory is an estimate, so it is held to CUDA's.
+        own = {"memory_test": memory["bandwidth"], "bytes": memory["bytes"], "free": memory["free_bytes"], "peak": peak}
+        return {name: device[name] for name in RATES[1:]} | own
+
+    def deep(self) -> None:
+        runs = {backend: [self.figures(backend) for _ in range(10)] for backend in ("cuda", "opencl")}
+        cuda, opencl = ({name: statistics.median(run[name] for run in own) for name in own[0]} for own in runs.values())
+        printed = subprocess.run([sys.executable, "-c", PYTORCH_COPIES], capture_output=True, check=True).stdout
+        copy, upload, download = map(float, printed.split())
+
+        def share(what: str, own: float, reference: float, least: float, scale: float = 1e9) -> None:
+            figure = f"{own / reference:.1%} ({own / scale:.1f} against {reference / scale:.1f})"
+            self.table.row(what, figure, f"at least {least:.0%}", own >= least * reference)
+
+        for backend, seconds in zip(runs, medians([Run([self.command(DEEP, name)]) for name in runs], 5)):
+            self.table.row(f"All but `stress`, {backend}", f"{seconds:.2f} s", "at most 3 s", seconds <= 3)
+        share("Memory tested, of what is free (GB)", cuda["bytes"], cuda["free"], 0.98)
+        share("The same through OpenCL (GB)", opencl["bytes"], cuda["free"], 0.98)
+        share("Memory test against PyTorch's copy (GB/s)", cuda["memory_test"], copy, 0.95)
+        for name, reference in zip(RATES[1:], (copy, upload, download)):
+            share(f"`{name}` against PyTorch (GB/s)", cuda[name], reference, 0.95)
+        share("`fp32` against the peak (TFLOPS)", cuda["fp32"], cuda["peak"], 0.90, 1e12)
+        for name in RATES:
+            share(f"`{name}`, OpenCL against CUDA", opencl[name], cuda[name], 0.85, 1e12 if name == "fp32" else 1e9)
+        for backend, own in runs.items():
+            for name in RATES:
+                values = [run[name] for run in own]
+                spread = (max(values) - min(values)) / statistics.median(values)
+                self.table.row(f"Spread of `{name}`, {backend}", f"{spread:.1%}", "under 3%", spread < 0.03)
+
 
 def main() -> int:
     devcheck, floor, *names = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(devcheck, floor, Path(scratch))
-        for name in names or ["gate"]:
+        for name in names or ["gate", "health", "deep"]:
             getattr(bench, name)()
     return 1 if bench.table.missed else 0
 

@@ -130,10 +130,13 @@ codes! {
     HardwareXid "hardware-xid", Missing | Kernel | Fact(XidErrors),
         "The kernel log has an Xid event of a kind that points at the hardware or its firmware.",
         "Drain the machine and reboot it. If the event returns, send `nvidia-bug-report.sh` to the supplier.";
-    Throttling "throttling", Fact(Throttled | Temperature),
+    Throttling "throttling", Fact(Throttled | Temperature | MemoryBandwidth | Fp32),
         "The card has slowed itself because of heat or a power brake.",
         "Check the fans, the air flow and the power cables.";
-    GpuInUse "gpu-in-use", Kernel | Fact(UsedMemory | FreeMemory | Processes),
+    PowerLimitLowered "power-limit-lowered", Fact(PowerLimit | MemoryBandwidth | Fp32),
+        "The card's power limit is set under its default, so it slows down under load.",
+        "If that is not meant, restore the default (`nvidia-smi -pl WATTS`, or `amd-smi set --power-cap`).";
+    GpuInUse "gpu-in-use", Kernel | Fact(UsedMemory | FreeMemory | Processes | MemoryBandwidth | UploadBandwidth | DownloadBandwidth | Fp32),
         "Other processes hold the card's memory. Those of other containers may not be listed.",
         "Find them with `nvidia-smi` or `amd-smi process` on the host and end them, or use `--wait`.";
     ArchitectureOverridden "architecture-overridden", Missing | Kernel | Fact(Arch),

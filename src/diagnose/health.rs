@@ -22,7 +22,7 @@ pub fn apply(scene: &mut Scene) {
     for card in cards {
         // Views without an address are told apart one by one, so each needs the cause for itself.
         for view in &card {
-            let causes = faults(view, &card[0].label()).into_iter().chain(memory(view, &card[0].label()));
+            let causes = faults(view, &card[0].label()).into_iter().chain(circumstances(view, &card[0].label()));
             scene.causes.extend(causes.map(|cause| cause.on(view)));
         }
     }
@@ -78,7 +78,8 @@ fn has_raw_bytes(name: &str) -> bool {
         .any(|rest| rest.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()).is_some_and(|byte| byte >= 0x80))
 }
 
-fn memory(view: &View, label: &str) -> Vec<Cause> {
+/// What a sound card may well have, and that can still make a check fail.
+fn circumstances(view: &View, label: &str) -> Vec<Cause> {
     let (device, mut causes) = (view.device, Vec::new());
     let (total, used) = (device.number(Fact::Memory), device.number(Fact::UsedMemory));
     if let Some(total) = total.filter(|_| device.is_type("gpu")) {
@@ -93,11 +94,19 @@ fn memory(view: &View, label: &str) -> Vec<Cause> {
             format!("{label} shares the host's memory, so what is in use is not reported"),
         ));
     }
+    let limits = device.number(Fact::PowerLimit).zip(device.number(Fact::DefaultPowerLimit));
+    if let Some((limit, default)) = limits.filter(|(limit, default)| limit < default) {
+        let (limit, default) = (Unit::Watts.show(limit), Unit::Watts.show(default));
+        causes.push(Cause::new(
+            Code::PowerLimitLowered,
+            format!("{label} is limited to {limit}, where its default is {default}"),
+        ));
+    }
     let processes = device.number(Fact::Processes).filter(|count| *count > 0.0);
     // A driver's own buffers take a little, with no process at all.
     let is_held = used.zip(total).is_some_and(|(used, total)| used > 0.01 * total);
-    let kernel_trouble = device.kernel.as_ref().filter(|kernel| !kernel.is_ok());
-    let is_beside_the_point = kernel_trouble.is_some_and(|kernel| kernel.is_wrong_result() || kernel.status.is_death());
+    let mut outcomes = device.kernel.iter().chain(device.tests.values().map(|trial| &trial.outcome));
+    let is_beside_the_point = outcomes.any(|outcome| outcome.is_wrong_result() || outcome.status.is_death());
     if (processes.is_some() || is_held) && !is_beside_the_point {
         let who = match processes {
             Some(1.0) => "another process holds".to_owned(),

@@ -22,7 +22,8 @@ const BUILD_CALLS: &[&str] = &[
 
 pub fn apply(scene: &mut Scene) {
     for view in scene.snapshot.views() {
-        if let Some(kernel) = view.device.kernel.as_ref().filter(|kernel| !kernel.is_ok()) {
+        let outcomes = view.device.kernel.iter().chain(view.device.tests.values().map(|trial| &trial.outcome));
+        for kernel in outcomes.filter(|outcome| !outcome.is_ok()) {
             scene.causes.extend(failure(&view, kernel).map(|cause| cause.on(&view).within([&view.backend.name])));
         }
     }
@@ -75,7 +76,7 @@ fn failure(view: &View, outcome: &Outcome) -> Option<Cause> {
             format!("{label} cannot build a kernel: {}", said.split("; build log").next().unwrap_or(said)),
         )
     } else if outcome.is_wrong_result() {
-        (Code::WrongResult, format!("{label} did not compute what it was given"))
+        (Code::WrongResult, format!("{label} gave back something other than the known answer"))
     } else {
         return None;
     };

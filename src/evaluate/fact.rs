@@ -42,6 +42,12 @@ pub fn judge(condition: &Condition, key: &str, selection: &Selection) -> Finding
             }
             (Some(false), _) => {
                 let at_fault = card.iter().filter(|view| condition.holds(view.device) == Some(false));
+                // A monitor's fact is the same in every view.
+                let at_fault = at_fault.take(if condition.fact.source() == crate::facts::table::Source::Api {
+                    usize::MAX
+                } else {
+                    1
+                });
                 found.extend(at_fault.map(|view| format!("{}: {}", view.label(), exact(condition, view))));
             }
             (None, _) => {

@@ -2,6 +2,7 @@
 
 mod backend;
 mod count;
+mod deep;
 mod fact;
 mod healthy;
 mod kernel;
@@ -10,6 +11,7 @@ mod subject;
 mod system;
 mod verdict;
 
+pub use deep::orders;
 pub use subject::{Subject, Topic, card_key};
 pub use verdict::{Diagnosis, Finding, Grade, Verdict};
 
@@ -29,7 +31,7 @@ pub fn evaluate(spec: &Spec, snapshot: &Snapshot) -> Vec<Finding> {
         findings.extend(check.rules.iter().map(|rule| {
             let mut finding = judge(rule, check, &selection, snapshot);
             if finding.status.is_trouble() {
-                finding.subjects = subject::of_rule(rule, spec, check, &selection);
+                finding.subjects = subject::of_rule(rule, spec, check, &selection, snapshot);
             }
             if check.only_warns && finding.status.is_failure() {
                 finding.status = Grade::Warn;
@@ -55,8 +57,12 @@ fn judge(rule: &Rule, check: &Check, selection: &Selection, snapshot: &Snapshot)
     match &rule.expect {
         Expect::System(expect) => system::judge(expect, snapshot.system.as_ref()),
         Expect::Count(count) => count::judge(count, check, selection),
-        Expect::Kernel(false) | Expect::Healthy(false) => Finding::plain(Grade::Skip, "turned off"),
+        Expect::Kernel(false) | Expect::Healthy(false) | Expect::Test(_, None) => {
+            Finding::plain(Grade::Skip, "turned off")
+        }
         _ if selection.cards.is_empty() => Finding::plain(Grade::Skip, "no device selected"),
+        Expect::Fact(condition) if rule.expect.test().is_some() => deep::judge_figure(condition, selection, snapshot),
+        Expect::Test(test, Some(extent)) => deep::judge(*test, *extent, selection, snapshot),
         Expect::Fact(condition) => fact::judge(condition, &rule.key, selection),
         Expect::Kernel(true) => kernel::judge(selection),
         Expect::Healthy(true) => healthy::judge(selection),

@@ -1,10 +1,10 @@
 //! What a failure is about, so that it gets the causes that bear on it and no others.
 
 use super::select::{Naming, Selection};
-use super::{fact, healthy};
+use super::{deep, fact, healthy};
 use crate::facts::health::VITAL;
 use crate::facts::vendor::Vendor;
-use crate::facts::{Device, Fact, View};
+use crate::facts::{Device, Fact, Snapshot, View};
 use crate::spec::{Check, Count, Expect, Rule, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,13 +48,24 @@ impl Subject {
     }
 }
 
-pub fn of_rule(rule: &Rule, spec: &Spec, check: &Check, selection: &Selection) -> Vec<Subject> {
+pub fn of_rule(rule: &Rule, spec: &Spec, check: &Check, selection: &Selection, snapshot: &Snapshot) -> Vec<Subject> {
     let on_cards = |topics: &dyn Fn(&[View]) -> Vec<Topic>| {
         let of_card = |card: &[View]| -> Vec<Subject> {
             topics(card).into_iter().flat_map(|topic| card.iter().map(move |view| Subject::view(view, topic))).collect()
         };
         selection.cards.iter().flat_map(|card| of_card(&card.views)).collect()
     };
+    if let Some((test, _)) = rule.expect.test() {
+        let topic = |view: &View| match (&rule.expect, view.device.tests.get(&test)) {
+            (_, Some(trial)) if !trial.outcome.is_ok() => Some(Topic::Kernel),
+            (Expect::Fact(condition), _) if condition.holds(view.device) != Some(true) => {
+                Some(Topic::Fact(condition.fact))
+            }
+            _ => None,
+        };
+        let testers = selection.cards.iter().filter_map(|card| deep::tester(&card.views, snapshot));
+        return testers.filter_map(|view| Some(Subject::view(&view, topic(&view)?))).collect();
+    }
     match &rule.expect {
         Expect::Count(count) => of_count(count, spec, check, selection),
         Expect::Fact(condition) => {
@@ -74,7 +85,7 @@ pub fn of_rule(rule: &Rule, spec: &Spec, check: &Check, selection: &Selection) -
                 selection.views().filter(|view| view.device.kernel.as_ref().is_none_or(|kernel| !kernel.is_ok()));
             failed.map(|view| Subject::view(view, Topic::Kernel)).collect()
         }
-        Expect::System(_) => Vec::new(),
+        Expect::System(_) | Expect::Test(..) => Vec::new(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One device as one backend sees it.
 
 use super::table::Source;
+use super::trial::{DeepTest, Trial};
 use super::{Fact, Kind, Outcome, vendor};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -30,6 +31,8 @@ pub struct Device {
     pub fault: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel: Option<Outcome>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tests: BTreeMap<DeepTest, Trial>,
 }
 
 impl Device {
@@ -63,6 +66,7 @@ impl Device {
         }
         self.fault = newer.fault.or(self.fault.take());
         self.kernel = newer.kernel.or(self.kernel.take());
+        self.tests.extend(newer.tests);
     }
 
     pub fn text(&self, fact: Fact) -> Option<&str> {
@@ -95,6 +99,10 @@ impl Device {
 
     pub fn is_type(&self, name: &str) -> bool {
         self.text(Fact::Type).is_some_and(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    pub fn shares_host_memory(&self) -> bool {
+        self.is_type("cpu") || self.flag(Fact::UnifiedMemory) == Some(true)
     }
 
     pub fn vendor(&self) -> Option<vendor::Vendor> {
@@ -196,6 +204,13 @@ impl<'de> Visitor<'de> for DeviceVisitor {
                         unread.into_iter().filter_map(|(name, why)| Some((Fact::named(&name)?, why))).collect();
                 }
                 ("unmonitored", _) => device.unmonitored = map.next_value()?,
+                ("tests", _) => {
+                    let known =
+                        |(name, trial): (String, Json)| Some((serde_json::from_value(Json::String(name)).ok()?, trial));
+                    for (test, trial) in map.next_value::<BTreeMap<String, Json>>()?.into_iter().filter_map(known) {
+                        device.tests.insert(test, serde_json::from_value(trial).map_err(A::Error::custom)?);
+                    }
+                }
                 ("fault", _) => device.fault = map.next_value()?,
                 ("kernel", _) => device.kernel = map.next_value()?,
                 _ => drop(map.next_value::<IgnoredAny>()?),

@@ -10,6 +10,7 @@ pub mod snapshot;
 pub mod system;
 pub mod table;
 pub mod text;
+pub mod trial;
 pub mod units;
 pub mod vendor;
 pub mod version;

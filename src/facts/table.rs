@@ -24,6 +24,8 @@ pub enum Source {
     Health,
     /// What other processes are doing with the device at the moment.
     Usage,
+    /// A deep test, which runs only for a check that bounds the fact.
+    Measured,
 }
 
 macro_rules! facts {
@@ -88,6 +90,7 @@ facts! {
     Throttled "throttled" Flag, Health, "Slowed by heat or a hardware brake. Idling and the power cap do not count";
     Temperature "temperature" Number(Celsius), Health, "The core's temperature";
     PowerLimit "power_limit" Number(Watts), Health, "The power limit in force";
+    DefaultPowerLimit "default_power_limit" Number(Watts), Health, "The power limit that the card comes with";
     PcieWidth "pcie_width" Number(Count), Health, "The lanes of the PCIe link";
     PcieGeneration "pcie_generation" Number(Count), Health, "The PCIe generation that card and slot reach under load";
     Nvlinks "nvlinks" Number(Count), Health, "NVLinks that are up";
@@ -98,6 +101,10 @@ facts! {
     Vbios "vbios" Text, Health, "The firmware's version, such as `96.00.DA.00.0C`";
     Processes "processes" Number(Count), Usage, "Other processes on the card";
     UsedMemory "used_memory" Number(Bytes), Usage, "Memory that others hold, as a size or a percentage";
+    MemoryBandwidth "memory_bandwidth" Number(BytesPerSecond), Measured, "Bytes read plus bytes written by a copy on the device";
+    UploadBandwidth "upload_bandwidth" Number(BytesPerSecond), Measured, "A copy from pinned host memory to the device";
+    DownloadBandwidth "download_bandwidth" Number(BytesPerSecond), Measured, "A copy from the device to pinned host memory";
+    Fp32 "fp32" Number(Flops), Measured, "Single-precision multiply-adds, each counted as two operations";
 }
 
 impl Fact {
@@ -106,9 +113,9 @@ impl Fact {
         matches!(self.kind(), Kind::Number(_) | Kind::Version)
     }
 
-    /// Whether the bare key `F` exists. No two cards agree to the byte, so sizes take only bounds.
+    /// Whether the bare key `F` exists. No two cards agree to the byte, so sizes and rates take only bounds.
     pub fn has_match(self) -> bool {
-        !matches!(self.kind(), Kind::Number(Unit::Bytes))
+        !matches!(self.kind(), Kind::Number(Unit::Bytes | Unit::BytesPerSecond | Unit::Flops))
     }
 
     /// Whether a bound may be a percentage of the device's `memory`.

@@ -9,6 +9,8 @@ pub enum Unit {
     Megahertz,
     Celsius,
     Watts,
+    BytesPerSecond,
+    Flops,
 }
 
 impl Unit {
@@ -27,6 +29,16 @@ impl Unit {
             (Unit::Bytes, suffix) => bytes(digits, suffix),
             (Unit::Megahertz, "" | "mhz") => Some(number),
             (Unit::Megahertz, "ghz") => scaled(digits, 3),
+            (Unit::BytesPerSecond, _) if text.ends_with("Gb/s") => {
+                return Err(format!("`Gb/s` would be bits: write `{}GB/s`", decimal(number / 8.0, 2)));
+            }
+            (Unit::BytesPerSecond, suffix) => suffix.strip_suffix("/s").and_then(|size| bytes(digits, size)),
+            (Unit::Flops, suffix) => {
+                let prefix = ["flops", "flop/s"].iter().find_map(|unit| suffix.strip_suffix(unit));
+                let power =
+                    prefix.and_then(|prefix| ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix));
+                power.and_then(|power| scaled(digits, 3 * power as i32))
+            }
             (Unit::Celsius, "" | "c" | "°c") | (Unit::Watts, "" | "w") => Some(number),
             _ => None,
         };
@@ -38,6 +50,8 @@ impl Unit {
             Unit::Count => "a whole number, such as `8`",
             Unit::Bytes => "a size, such as `80GB`, `23.5GB` or `512MiB`",
             Unit::Megahertz => "a clock, such as `1500MHz` or `1.5GHz`",
+            Unit::BytesPerSecond => "a rate, such as `2500GB/s` or `20GiB/s`",
+            Unit::Flops => "a rate, such as `45TFLOPS` or `800GFLOPS`",
             Unit::Celsius => "degrees Celsius, such as `85` or `85C`",
             Unit::Watts => "watts, such as `700` or `700W`",
         }
@@ -48,6 +62,9 @@ impl Unit {
             Unit::Count => decimal(value, 2),
             Unit::Bytes => show_bytes(value),
             Unit::Megahertz => format!("{} MHz", decimal(value, 0)),
+            Unit::BytesPerSecond => format!("{} GB/s", figure(value / 1e9)),
+            Unit::Flops if value >= 1e12 => format!("{} TFLOPS", figure(value / 1e12)),
+            Unit::Flops => format!("{} GFLOPS", figure(value / 1e9)),
             Unit::Celsius => format!("{} °C", decimal(value, 1)),
             Unit::Watts => format!("{} W", decimal(value, 1)),
         }
@@ -92,6 +109,11 @@ pub fn parse_percent(text: &str) -> Option<Result<f64, String>> {
 pub fn decimal(value: f64, places: usize) -> String {
     let text = format!("{value:.places$}");
     if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+/// A measurement, in about as many digits as it is good for.
+fn figure(value: f64) -> String {
+    decimal(value, [1000.0, 10.0, 1.0].iter().filter(|limit| value < **limit).count())
 }
 
 fn show_bytes(bytes: f64) -> String {

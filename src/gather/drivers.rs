@@ -104,7 +104,10 @@ fn lacks_something(backend: &Backend, evidence: &Evidence) -> bool {
     let is_unseen = |pci: &str| !backend.views().any(|view| view.device.pci().as_deref() == Some(pci));
     match backend.name.as_str() {
         // Each OpenCL driver that loads shows a platform, with or without devices.
-        "opencl" => backend.platforms.len() < evidence.drivers_of("opencl").count(),
+        "opencl" => {
+            let stems = evidence.drivers_of("opencl").map(|driver| driver.library.split(".so").next());
+            backend.platforms.len() < crate::facts::text::distinct(stems).len()
+        }
         _ => backend.views().next().is_none() || evidence.bus.iter().flatten().any(|gpu| is_unseen(&gpu.pci)),
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a plan into a snapshot, by running probes under the supervisor.
 
 mod death;
+mod deep;
 mod drivers;
 mod plan;
 pub mod plugin;
@@ -14,11 +15,13 @@ pub use plan::{Health, Plan};
 pub use session::Progress;
 
 use crate::facts::table::Source;
+use crate::facts::trial::Order;
 use crate::facts::{BUILT_IN, Backend, Evidence, Snapshot, health};
 use crate::probes::protocol::Errand;
 use crate::supervise::{Finished, os};
 use plan::Wanted;
 use session::Session;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A view, by its backend's name and its position there.
@@ -32,11 +35,16 @@ pub trait Judge {
         Vec::new()
     }
 
+    /// The deep tests that each view must run.
+    fn orders(&self, _: &Snapshot) -> BTreeMap<Address, Order> {
+        BTreeMap::new()
+    }
+
     /// Whether something has gone wrong that evidence could explain.
     fn finds_fault(&self, snapshot: &Snapshot) -> bool;
 }
 
-/// Looks at this machine, within twice `timeout` and two seconds.
+/// Looks at this machine, within twice `timeout` and two seconds, plus the time of any stress test.
 pub fn gather(plan: &Plan, timeout: Duration, judge: &dyn Judge, progress: Progress) -> Snapshot {
     let session = &mut Session::new(timeout, progress);
     let mut snapshot = Snapshot::new(crate::probes::linux::host_name());
@@ -56,6 +64,8 @@ pub fn gather(plan: &Plan, timeout: Duration, judge: &dyn Judge, progress: Progr
             owed.iter().filter(|(name, _)| *name == backend.name).map(|(_, index)| *index).collect();
         recover::launch(backend, &indexes, session);
     }
+
+    deep::run(judge.orders(&snapshot), &mut snapshot, session);
 
     let has_fault = plan.has_gpus() && os::caught_signal().is_none() && judge.finds_fault(&snapshot);
     session.wind_down();

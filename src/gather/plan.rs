@@ -4,6 +4,7 @@ use crate::facts::HOST;
 use crate::facts::health::{NVML, SYSFS};
 use crate::facts::system::Question;
 use crate::facts::table::Source;
+use crate::facts::trial::TESTING_BACKENDS;
 use crate::facts::{BUILT_IN, Condition, Fact};
 use crate::spec::{Expect, Spec};
 use std::collections::BTreeSet;
@@ -64,6 +65,14 @@ impl Plan {
                 if check.mentions(|fact| fact.source() == source) {
                     plan.health = plan.health.max(when);
                 }
+            }
+            let tests = check.rules.iter().any(|rule| rule.expect.test().is_some());
+            if tests && spec.backends_of(check).iter().any(|name| !TESTING_BACKENDS.contains(name)) {
+                TESTING_BACKENDS.iter().for_each(|name| _ = plan.want(name));
+            }
+            // OpenCL cannot tell how much memory is free.
+            if tests && spec.backends_of(check) != ["cuda"] {
+                plan.health = Health::First;
             }
             // Without a monitor, free memory is only known inside a context, which is made for the launch.
             let launches = check.launches() || check.mentions(|fact| fact == Fact::FreeMemory);

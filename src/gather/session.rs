@@ -37,6 +37,10 @@ impl<'a> Session<'a> {
         self.end += Duration::from_secs(1);
     }
 
+    pub fn extend(&mut self, more: Duration) {
+        self.end += more;
+    }
+
     pub fn errand(&self, label: &str, errand: protocol::Errand) -> Job {
         let request = protocol::Request { errand: Some(errand), ..protocol::Request::default() };
         Job { label: label.to_owned(), ..self.probe(protocol::ERRAND, &request) }

@@ -32,6 +32,25 @@ pub fn memory(key: &str) -> Option<u64> {
     Some(kibibytes * 1024)
 }
 
+/// What this process can still allocate: the host's available memory, or less under a cgroup's limit.
+pub fn memory_headroom() -> Option<u64> {
+    let number = |path: PathBuf| read(path)?.parse::<u64>().ok();
+    let mut rooms = Vec::from_iter(memory("MemAvailable"));
+    for line in read("/proc/self/cgroup").unwrap_or_default().lines() {
+        let (root, limit, used) = match line.splitn(3, ':').nth(1) {
+            Some("") => ("/sys/fs/cgroup", "memory.max", "memory.current"),
+            Some("memory") => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+            _ => continue,
+        };
+        let own = Path::new(line.splitn(3, ':').nth(2).unwrap_or_default().trim_start_matches('/'));
+        let groups = own.ancestors().map(|group| Path::new(root).join(group));
+        rooms.extend(
+            groups.filter_map(|group| Some(number(group.join(limit))?.saturating_sub(number(group.join(used))?))),
+        );
+    }
+    rooms.into_iter().min()
+}
+
 /// The version of NVIDIA's loaded kernel module.
 pub fn nvidia_module_version() -> Option<String> {
     let from_banner = || {

@@ -12,11 +12,12 @@ pub struct Log<'a> {
     channel: &'a Mutex<File>,
     index: Option<usize>,
     known: RefCell<Device>,
+    is_muted: std::cell::Cell<bool>,
 }
 
 impl<'a> Log<'a> {
     pub fn new(channel: &'a Mutex<File>, index: Option<usize>, known: Device) -> Log<'a> {
-        Log { channel, index, known: RefCell::new(known) }
+        Log { channel, index, known: RefCell::new(known), is_muted: false.into() }
     }
 
     pub fn send(&self, event: &Event) {
@@ -28,7 +29,18 @@ impl<'a> Log<'a> {
 
     /// Announces a driver call, so that a crash or hang in it can be named.
     pub fn call(&self, name: &str) {
-        self.send(&Event::Call(self.index, name.to_owned()));
+        if !self.is_muted.get() {
+            self.send(&Event::Call(self.index, name.to_owned()));
+        }
+    }
+
+    /// Announces `phase` in place of all the calls that `work` makes, which would flood the channel.
+    pub fn as_one_call<T>(&self, phase: &str, work: impl FnOnce() -> T) -> T {
+        self.call(phase);
+        let was_muted = self.is_muted.replace(true);
+        let result = work();
+        self.is_muted.set(was_muted);
+        result
     }
 
     pub fn answer(&self, answer: &impl serde::Serialize) {

@@ -5,6 +5,7 @@
 
 mod challenge;
 mod cuda;
+mod deep;
 mod errand;
 pub mod evidence;
 mod ffi;
@@ -45,6 +46,11 @@ trait Probe: Sized + Sync {
     fn launch(&self, device: &Self::Handle, challenge: Challenge, log: &Log) -> Result<u32, Outcome> {
         let _ = (device, challenge, log);
         Err(Outcome::new(crate::facts::Status::Unsupported, "a monitor runs no kernels"))
+    }
+
+    /// Readies a device for the deep tests.
+    fn engine<'a>(&self, _: &Self::Handle, _: &'a Log) -> Result<Box<dyn deep::Engine + 'a>, Outcome> {
+        Err(Outcome::new(crate::facts::Status::Unsupported, "the deep tests need CUDA or OpenCL"))
     }
 }
 

@@ -137,16 +137,40 @@ fn errors(card: &Card, log: &Log) {
     record(log, Fact::ResetPending, recovery);
 }
 
-fn state(card: &Card, log: &Log) {
+/// Reads a card's temperature and throttling each time that it is called, as far as NVML is there.
+pub fn sensors<'a>(pci: String, log: &'a Log) -> impl Fn() -> Device + 'a {
+    let nvml = call(log, "nvmlInit", || Nvml::builder().lib_path(LIBRARY.as_ref()).init())
+        .ok()
+        .map(std::mem::ManuallyDrop::new);
+    move || {
+        let mut read = Device::default();
+        if let Some(card) = nvml.as_ref().and_then(|nvml| nvml.device_by_pci_bus_id(pci.as_str()).ok()) {
+            read.answer(Fact::Throttled, is_throttled(&card, log));
+            read.answer(Fact::Temperature, temperature(&card, log));
+        }
+        read
+    }
+}
+
+fn is_throttled(card: &Card, log: &Log) -> Result<bool, Outcome> {
     let faults = ThrottleReasons::HW_SLOWDOWN
         | ThrottleReasons::SW_THERMAL_SLOWDOWN
         | ThrottleReasons::HW_THERMAL_SLOWDOWN
         | ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN;
-    let reasons = call(log, "nvmlDeviceGetCurrentClocksThrottleReasons", || card.current_throttle_reasons());
-    record(log, Fact::Throttled, reasons.map(|reasons| reasons.intersects(faults)));
-    record(log, Fact::Temperature, call(log, "nvmlDeviceGetTemperature", || card.temperature(TemperatureSensor::Gpu)));
+    Ok(call(log, "nvmlDeviceGetCurrentClocksThrottleReasons", || card.current_throttle_reasons())?.intersects(faults))
+}
+
+fn temperature(card: &Card, log: &Log) -> Result<u32, Outcome> {
+    call(log, "nvmlDeviceGetTemperature", || card.temperature(TemperatureSensor::Gpu))
+}
+
+fn state(card: &Card, log: &Log) {
+    record(log, Fact::Throttled, is_throttled(card, log));
+    record(log, Fact::Temperature, temperature(card, log));
     let limit = call(log, "nvmlDeviceGetEnforcedPowerLimit", || card.enforced_power_limit());
     record(log, Fact::PowerLimit, limit.map(|milliwatts| f64::from(milliwatts) / 1e3));
+    let default = call(log, "nvmlDeviceGetPowerManagementDefaultLimit", || card.power_management_limit_default());
+    record(log, Fact::DefaultPowerLimit, default.map(|milliwatts| f64::from(milliwatts) / 1e3));
     record(log, Fact::Mig, call(log, "nvmlDeviceGetMigMode", || card.mig_mode()).map(|mode| mode.current != 0));
     let mode = call(log, "nvmlDeviceGetComputeMode", || card.compute_mode()).map(|mode| match mode {
         ComputeMode::Default => "default",

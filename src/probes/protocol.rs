@@ -19,7 +19,18 @@ pub struct Request {
     pub only: Option<usize>,
     /// A kernel is launched on each device that meets all conditions of any one of these.
     pub launch: Vec<Vec<Condition>>,
+    pub testing: Option<Testing>,
     pub errand: Option<Errand>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Testing {
+    pub order: crate::facts::trial::Order,
+    /// What a monitor saw before any probe ran.
+    pub free_memory: Option<f64>,
+    /// A file to hold locked while using the host's links, and how long to wait for it.
+    pub turnstile: Option<std::path::PathBuf>,
+    pub patience: std::time::Duration,
 }
 
 /// Work that is no backend's, and that can still hang or crash.

@@ -63,5 +63,8 @@ fn examine<P: Probe>(probe: &P, handle: &P::Handle, index: usize, request: &Requ
         let outcome = probe.launch(handle, challenge, log).map_or_else(|error| error, |found| challenge.verify(found));
         log.learn(Device { kernel: Some(outcome), ..Device::default() });
     }
+    if let Some(testing) = &request.testing {
+        super::deep::run(probe.engine(handle, log), testing, log);
+    }
     log.send(&Event::Finished(index));
 }

@@ -32,10 +32,9 @@ impl Probe for Monitor {
         let (total, used) = (number(pci, "mem_info_vram_total"), number(pci, "mem_info_vram_used"));
         log.maybe(Fact::UsedMemory, used);
         log.maybe(Fact::FreeMemory, total.zip(used).map(|(total, used)| (total - used).max(0.0)));
-        sensors(pci, log);
+        log.learn(sensors(pci));
         link(pci, log);
         amd_errors(pci, log);
-        log.maybe(Fact::Throttled, intel_throttling(pci));
     }
 }
 
@@ -47,15 +46,18 @@ fn entries(pci: &str, folder: &str) -> Vec<String> {
     linux::list(format!("{}/{pci}/{folder}", linux::PCI_DEVICES))
 }
 
-fn sensors(pci: &str, log: &Log) {
-    let Some(monitor) = entries(pci, "hwmon").pop() else { return };
+pub fn sensors(pci: &str) -> Device {
+    let monitor = entries(pci, "hwmon").pop().unwrap_or_default();
     let first = |names: [&str; 2]| names.iter().find_map(|name| number(pci, &format!("hwmon/{monitor}/{name}")));
-    // Cards without an edge sensor start at the second.
-    log.maybe(Fact::Temperature, first(["temp1_input", "temp2_input"]).map(|millidegrees| millidegrees / 1e3));
-    log.maybe(
-        Fact::PowerLimit,
-        first(["power1_cap", "power1_max"]).filter(|limit| *limit > 0.0).map(|microwatts| microwatts / 1e6),
-    );
+    let watts = |names| first(names).filter(|limit| *limit > 0.0).map(|microwatts| (microwatts / 1e6).into());
+    let facts = [
+        // Cards without an edge sensor start at the second.
+        (Fact::Temperature, first(["temp1_input", "temp2_input"]).map(|millidegrees| (millidegrees / 1e3).into())),
+        (Fact::PowerLimit, watts(["power1_cap", "power1_max"])),
+        (Fact::DefaultPowerLimit, watts(["power1_cap_default", "power1_rated_max"])),
+        (Fact::Throttled, intel_throttling(pci).map(Into::into)),
+    ];
+    Device { facts: facts.into_iter().filter_map(|(fact, value)| Some((fact, value?))).collect(), ..Device::default() }
 }
 
 /// A card's own bridges report a link of their own, so the real one is at the outermost of them.

@@ -74,5 +74,8 @@ fn describe_device(view: &View) -> Vec<String> {
     for (label, outcome) in [("fault", &device.fault), ("kernel", &device.kernel)] {
         lines.extend(outcome.iter().map(|outcome| field(3, label, outcome.cause())));
     }
+    lines.extend(
+        device.tests.iter().map(|(test, trial)| field(3, &format!("test {}", test.name()), trial.outcome.cause())),
+    );
     lines
 }

@@ -9,7 +9,7 @@ macro_rules! files {
 }
 
 pub const FILES: &[(&str, &str)] =
-    files!["smoke", "gpu", "nvidia-runner", "amd-runner", "intel-runner", "training-8gpu", "idle"];
+    files!["smoke", "gpu", "nvidia-runner", "amd-runner", "intel-runner", "training-8gpu", "idle", "deep"];
 
 pub fn text(name: &str) -> Result<&'static str, String> {
     FILES.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {

@@ -4,6 +4,7 @@ use super::source::{Place, Problem, Problems};
 use super::yaml::Entry;
 use super::{Named, backend_names, condition, system, unknown_key};
 use crate::facts::text::{counted, joined};
+use crate::facts::trial::{DeepTest, Extent};
 use crate::facts::{Condition, Fact, Unit};
 
 /// The keys of a check that are not a fact's, with what each means.
@@ -14,6 +15,9 @@ pub const OWN_KEYS: &[(&str, &str)] = &[
     ("max_devices", "The most devices"),
     ("kernel", "Launch a kernel on each device and verify its answer. On unless `false`"),
     ("healthy", "`true`: no uncorrected error, pending or failed repair, hardware Xid, throttling or fabric fault"),
+    ("memory_test", "Write and verify patterns in free memory: `true`, or a percentage of it"),
+    ("compute_test", "`true`: known-answer work on every compute unit"),
+    ("stress", "Verified load for this long, such as `30s`"),
     ("severity", "`warn` reports a failure and leaves the machine ready. The default is `error`"),
 ];
 
@@ -41,6 +45,8 @@ pub enum Expect {
     Fact(Condition),
     Kernel(bool),
     Healthy(bool),
+    /// `None` where it is turned off.
+    Test(DeepTest, Option<Extent>),
     System(system::Expect),
 }
 
@@ -49,6 +55,17 @@ pub enum Count {
     AnyOf(Vec<usize>),
     Min(usize),
     Max(usize),
+}
+
+impl Expect {
+    /// The deep test that must run for this to be judged.
+    pub fn test(&self) -> Option<(DeepTest, Extent)> {
+        match self {
+            Expect::Test(test, extent) => Some((*test, (*extent)?)),
+            Expect::Fact(condition) => Some((DeepTest::measuring(condition.fact)?, Extent::default())),
+            _ => None,
+        }
+    }
 }
 
 impl Count {
@@ -161,6 +178,13 @@ fn expectation(entry: &Entry) -> Result<Expect, Problem> {
         "min_devices" => Expect::Count(Count::Min(count(entry.word()?)?)),
         "max_devices" => Expect::Count(Count::Max(count(entry.word()?)?)),
         "kernel" => Expect::Kernel(entry.flag()?),
+        "memory_test" => Expect::Test(DeepTest::MemoryTest, memory_extent(entry)?),
+        "compute_test" => Expect::Test(DeepTest::ComputeTest, entry.flag()?.then(Extent::default)),
+        "stress" if entry.flag().is_ok_and(|on| !on) => Expect::Test(DeepTest::Stress, None),
+        "stress" => Expect::Test(
+            DeepTest::Stress,
+            Some(Extent { seconds: Some(entry.duration()?.as_secs_f64()), ..Extent::default() }),
+        ),
         "healthy" => Expect::Healthy(entry.flag()?),
         key if system::has_key(key) => Expect::System(system::read(entry)?),
         "backend" | "backends" => {
@@ -170,14 +194,26 @@ fn expectation(entry: &Entry) -> Result<Expect, Problem> {
     })
 }
 
+fn memory_extent(entry: &Entry) -> Result<Option<Extent>, Problem> {
+    let word = entry.word()?;
+    match (entry.flag(), crate::facts::units::parse_percent(word.text)) {
+        (Ok(on), _) => Ok(on.then_some(Extent { default_size: true, ..Extent::default() })),
+        (_, Some(Ok(percent))) if percent > 0.0 => Ok(Some(Extent { percent: Some(percent), ..Extent::default() })),
+        _ => Err(word.invalid(&entry.key, "write `true`, or a percentage of free memory above 0, such as `50%`")),
+    }
+}
+
 fn read_select(entry: &Entry, check: &mut Check, problems: &mut Problems) {
     for key in problems.keep(entry.map("{backend: cuda}")).unwrap_or_default() {
         if key.key == "backend" {
             check.backends = backend_names(key, problems);
             continue;
         }
-        let condition = condition::read(key).unwrap_or_else(|| {
-            Err(if OWN_KEYS.iter().any(|(own, _)| *own == key.key) {
+        let needs_a_test = |read: &Result<Condition, _>| {
+            read.as_ref().is_ok_and(|condition| DeepTest::measuring(condition.fact).is_some())
+        };
+        let condition = condition::read(key).filter(|read| !needs_a_test(read)).unwrap_or_else(|| {
+            Err(if keys_of_a_check().contains(&key.key) {
                 key.at
                     .problem(format!("`{}` cannot select a device", key.key), "move it out of `select`, into the check")
             } else {

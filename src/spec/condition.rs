@@ -32,7 +32,13 @@ fn matching(fact: Fact, entry: &Entry) -> Result<Condition, Problem> {
     let (key, words) = (&entry.key, entry.words()?);
     if !fact.has_match() {
         let help = format!("write `min_{key}: {0}` or `max_{key}: {0}`", words[0].text);
-        return Err(entry.at.problem(format!("`{key}` is a size, which takes only bounds"), help));
+        return Err(entry.at.problem(
+            format!(
+                "`{key}` is a {}, which takes only bounds",
+                if fact.kind() == Kind::Number(crate::facts::Unit::Bytes) { "size" } else { "rate" }
+            ),
+            help,
+        ));
     }
     let texts = || words.iter().map(|word| word.text);
     if fact.kind() == Kind::Set {

@@ -133,3 +133,14 @@ fn amd_and_intel_cards_are_read_from_sysfs() {
         assert_eq!(&ran.devices("cards")[0][fact], value, "{fact}");
     }
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_slow_card_is_put_down_to_its_power_limit() {
+    let capped = monitored(1).env("STAND_IN_UNITS", "1").faults("nvmlDeviceGetEnforcedPowerLimit=value:200000");
+    capped.check(HEALTHY).exits(0);
+    capped
+        .check("backends: cuda\nchecks: {gpus: {min_fp32: 60TFLOPS}}")
+        .exits(1)
+        .blames(&["power-limit-lowered"], &["200 W", "700 W"]);
+}

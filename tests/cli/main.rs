@@ -4,6 +4,7 @@
 
 mod causes;
 mod cuda;
+mod deep;
 mod expectations;
 mod health;
 mod hip;

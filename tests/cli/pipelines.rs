@@ -9,6 +9,7 @@ fn good() -> Value {
     let health = json!({
         "ecc": true, "uncorrected_errors": 0, "xid_errors": 0, "nvlinks": 18, "vbios": "96.00.DA.00.0C", "used_memory": 0,
         "persistence_mode": true, "pcie_width": 16, "mig": false, "temperature": 30,
+        "upload_bandwidth": 4e10, "download_bandwidth": 4e10, "tests": {"memory_test": {"status": "ok", "default_size": true}},
     });
     let amd = json!({"vendor": "AMD", "arch": "gfx942", "used_memory": 0, "uncorrected_errors": 0, "uuid": null, "pci": null});
     let intel = json!({"vendor": "Intel", "adapter": "level_zero", "extensions": ["fp16", "usm_device_allocations"], "used_memory": 0});
@@ -101,6 +102,15 @@ fn the_pipelines() {
         ],
     );
     gates("vllm-amd", &[("hip.1/used_memory", json!(1e9), "gpus.max_used_memory"), full()]);
+    gates(
+        "parallelcluster",
+        &[
+            ("cuda.1/persistence_mode", json!(false), "gpus.persistence_mode"),
+            ("cuda.1/tests/memory_test", failed(), "gpus.memory_test"),
+            ("cuda.1/upload_bandwidth", json!(3e9), "gpus.min_upload_bandwidth"),
+            ("cuda.1/pcie_width", json!(4), "gpus.min_pcie_width"),
+        ],
+    );
     gates(
         "imbue",
         &[

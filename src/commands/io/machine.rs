@@ -20,6 +20,10 @@ impl Judge for Spec {
         evaluate::unlaunched(self, snapshot)
     }
 
+    fn orders(&self, snapshot: &Snapshot) -> std::collections::BTreeMap<gather::Address, crate::facts::trial::Order> {
+        evaluate::orders(self, snapshot)
+    }
+
     fn finds_fault(&self, snapshot: &Snapshot) -> bool {
         evaluate::evaluate(self, snapshot).iter().any(|finding| !finding.subjects.is_empty())
     }

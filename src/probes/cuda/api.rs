@@ -26,6 +26,8 @@ c_api! { Api, error_name;
     fn cuModuleLoadData(module: *mut Opaque, image: *const c_char);
     fn cuModuleGetFunction(function: *mut Opaque, module: Opaque, name: *const c_char);
     fn cuMemAlloc_v2(buffer: *mut CUdeviceptr, bytes: usize);
+    fn cuMemFree_v2(buffer: CUdeviceptr);
+    fn cuMemAllocHost_v2(memory: *mut Opaque, bytes: usize);
     fn cuMemcpyHtoD_v2(to: CUdeviceptr, from: *const c_void, bytes: usize);
     fn cuMemcpyDtoH_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize);
     fn cuLaunchKernel(

@@ -1,6 +1,7 @@
 //! NVIDIA's CUDA, through the driver's own library. No toolkit is needed.
 
 mod api;
+mod engine;
 mod launch;
 mod list;
 
@@ -34,5 +35,9 @@ impl Probe for Cuda {
 
     fn launch(&self, ordinal: &i32, challenge: Challenge, log: &Log) -> Result<u32, Outcome> {
         launch::launch(self.0, *ordinal, challenge, log)
+    }
+
+    fn engine<'a>(&self, ordinal: &i32, log: &'a Log) -> Result<Box<dyn super::deep::Engine + 'a>, Outcome> {
+        Ok(Box::new(engine::Context::new(self.0, *ordinal, log)?))
     }
 }

@@ -1,6 +1,7 @@
 //! OpenCL, through whichever loader a job would find.
 
 mod api;
+mod engine;
 mod launch;
 mod list;
 
@@ -29,5 +30,9 @@ impl Probe for OpenCl {
 
     fn launch(&self, device: &Handle, challenge: Challenge, log: &Log) -> Result<u32, Outcome> {
         launch::launch(*device, challenge, log)
+    }
+
+    fn engine<'a>(&self, device: &Handle, log: &'a Log) -> Result<Box<dyn super::deep::Engine + 'a>, Outcome> {
+        Ok(Box::new(engine::Context::new(*device, log)?))
     }
 }

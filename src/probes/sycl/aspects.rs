@@ -63,8 +63,8 @@ pub fn of(api: Api, handle: Handle, kind: Option<&str>, log: &Log) -> Result<Vec
     let extensions = words(&api.device_text(handle.device, device::EXTENSIONS, log)?);
     let number = |query| api.device_number(handle.device, query, log).unwrap_or(0);
     let holds = |rule: &Rule| match *rule {
-        // SAFETY: with no buffer, the call stores only a size.
         Answers(query) => {
+            // SAFETY: with no buffer, the call stores only a size.
             unsafe { api.urDeviceGetInfo(log, handle.device, query, 0, std::ptr::null_mut(), &mut 0) }.is_ok()
         }
         True(query) => number(query) != 0,

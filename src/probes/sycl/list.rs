@@ -10,8 +10,8 @@ use crate::probes::{Listed, Log, linux};
 
 /// Runs a call that takes a size, a buffer and a place for the count.
 pub fn handles(get: impl Fn(u32, *mut Opaque, *mut u32) -> Result<(), Outcome>) -> Result<Vec<Opaque>, Outcome> {
-    // SAFETY: `enumerate` passes a live count.
     enumerate(|count, handles: *mut Opaque| {
+        // SAFETY: `enumerate` passes a live count.
         if handles.is_null() { get(0, handles, count) } else { get(unsafe { *count }, handles, std::ptr::null_mut()) }
     })
 }

@@ -22,7 +22,7 @@ pub fn compile(source: &str, variant: &str, flags: &[&str]) -> PathBuf {
         if std::env::var_os("DEVCHECK_TEST_TOOLS").is_some() {
             compiler.arg("-I").arg(tool("cuda-headers/nvidia/cuda_runtime/include"));
         }
-        Ran::of(compiler.arg(repository(&format!("fixtures/drivers/{source}.c"))).args(flags)).exits(0);
+        Ran::of(compiler.arg(repository(&format!("fixtures/drivers/{source}.c"))).args(flags).arg("-lm")).exits(0);
         std::fs::rename(fresh, &library).unwrap();
         built.insert(variant.to_owned());
     }

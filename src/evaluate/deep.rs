@@ -1,0 +1,115 @@
+//! The deep tests: which view of each card runs them, and whether they passed.
+
+use super::select::Selection;
+use super::{Finding, Grade, grade_of};
+use crate::facts::text::{counted, joined};
+use crate::facts::trial::{DeepTest, Extent, Order, TESTING_BACKENDS};
+use crate::facts::{Condition, Fact, Snapshot, View, identity};
+use crate::spec::Spec;
+use std::collections::BTreeMap;
+
+/// The view through which a card is tested: a selected one if possible, else another that is proven to be the same card.
+pub fn tester<'a>(card: &[View<'a>], snapshot: &'a Snapshot) -> Option<View<'a>> {
+    let best = |views: &[View<'a>]| {
+        let mut able =
+            TESTING_BACKENDS.iter().flat_map(|name| views.iter().filter(move |view| view.backend.name == *name));
+        able.next().copied()
+    };
+    best(card).or_else(|| {
+        let is_ours = |view: &View| std::ptr::eq(view.device, card[0].device);
+        best(&identity::cards(snapshot.views()).into_iter().find(|whole| whole.views.iter().any(is_ours))?.views)
+    })
+}
+
+/// What each view must run, by its backend's name and its position there.
+pub fn orders(spec: &Spec, snapshot: &Snapshot) -> BTreeMap<(String, usize), Order> {
+    let mut orders: BTreeMap<_, Order> = BTreeMap::new();
+    for check in &spec.checks {
+        let tests: Vec<_> = check.rules.iter().filter_map(|rule| rule.expect.test()).collect();
+        if tests.is_empty() {
+            continue;
+        }
+        for view in Selection::of(spec, check, snapshot).cards.iter().filter_map(|card| tester(&card.views, snapshot)) {
+            let order = orders.entry((view.backend.name.clone(), view.index)).or_default();
+            for (test, extent) in &tests {
+                order.entry(*test).and_modify(|known| *known = known.and(*extent)).or_insert(*extent);
+            }
+        }
+    }
+    orders
+}
+
+pub fn judge(test: DeepTest, extent: Extent, selection: &Selection, snapshot: &Snapshot) -> Finding {
+    let expected = match test {
+        DeepTest::MemoryTest => "memory that keeps what is written to it",
+        DeepTest::Stress => "right answers under load",
+        _ => "right answers from every compute unit",
+    };
+    each_card(expected.to_owned(), test, selection, snapshot, |view| {
+        let trial = view.device.tests.get(&test)?;
+        Some(match trial.extent.covers(extent) {
+            true => (true, trial.outcome.cause().to_owned()),
+            false => (false, format!("the recorded test was not of this extent ({})", trial.outcome.cause())),
+        })
+    })
+}
+
+pub fn judge_figure(condition: &Condition, selection: &Selection, snapshot: &Snapshot) -> Finding {
+    let test = DeepTest::measuring(condition.fact).unwrap_or(DeepTest::Fp32);
+    each_card(condition.expected(), test, selection, snapshot, |view| {
+        let (device, holds) = (view.device, condition.holds(view.device)?);
+        let link = device
+            .show(Fact::PcieGeneration)
+            .zip(device.show(Fact::PcieWidth))
+            .filter(|_| test == DeepTest::Transfers && !holds);
+        let link = link.map(|(generation, width)| format!(", over PCIe {generation} x{width}")).unwrap_or_default();
+        Some((holds, device.show(condition.fact)? + &link))
+    })
+}
+
+/// `read` says whether a view that did not fail the test meets the expectation, and what it showed.
+fn each_card(
+    expected: String,
+    test: DeepTest,
+    selection: &Selection,
+    snapshot: &Snapshot,
+    read: impl Fn(&View) -> Option<(bool, String)>,
+) -> Finding {
+    let (mut good, mut found, mut hints, mut grade) = (Vec::new(), Vec::new(), Vec::new(), Grade::Fail);
+    for card in &selection.cards {
+        let Some(view) = tester(&card.views, snapshot) else {
+            found.push(format!(
+                "{}: unsupported: this test needs CUDA or OpenCL, and neither is known to show this device",
+                card.views[0].label()
+            ));
+            hints = vec![
+                "Install one of them for it, or narrow the check with `select: {backend: [cuda, opencl]}`".to_owned(),
+            ];
+            continue;
+        };
+        match (view.device.tests.get(&test).map(|trial| &trial.outcome).filter(|outcome| !outcome.is_ok()), read(&view))
+        {
+            (Some(failure), _) => {
+                found.push(format!("{}: {}", view.label(), failure.cause()));
+                grade = grade.max(grade_of(failure.status));
+            }
+            (None, Some((true, shown))) => good.push((view.id(), shown)),
+            (None, Some((false, shown))) => found.push(format!("{}: {shown}", view.label())),
+            (None, None) => {
+                found.push(format!("{}: the test was not run", view.label()));
+                hints = vec![
+                    "A snapshot holds only the tests that were asked for: record one with `devcheck FILE --json PATH`"
+                        .to_owned(),
+                ];
+            }
+        }
+    }
+    match &good[..] {
+        _ if !found.is_empty() => Finding::trouble(grade, expected, found, hints),
+        [(_, only)] => Finding::plain(Grade::Pass, only),
+        [(_, first), rest @ ..] if rest.iter().all(|(_, shown)| shown == first) => {
+            Finding::plain(Grade::Pass, format!("{first}, on each of {}", counted(good.len(), "device")))
+        }
+        _ => Finding::plain(Grade::Pass, joined(good.iter().map(|(id, shown)| format!("{id} {shown}")), "; ")),
+    }
+}

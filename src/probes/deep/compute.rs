@@ -1,0 +1,81 @@
+//! `compute_test` and `fp32`.
+
+use super::rig::{Rig, medians};
+use super::sums::{DOUBLES, Exercise, INTEGERS, MULTIPLY_ADD, MULTIPLY_ADDS, SINGLES, Sum, Tally};
+use super::{passed, tensor};
+use crate::facts::condition::has_member;
+use crate::facts::text::counted;
+use crate::facts::trial::Trial;
+use crate::facts::{Fact, Outcome};
+use std::collections::BTreeSet;
+
+pub const ROUNDS: u32 = 2048;
+
+pub fn sums(rig: &Rig) -> Vec<&'static Sum> {
+    let extensions = rig.device.members(Fact::Extensions).unwrap_or_default();
+    let has_doubles = has_member(extensions, "fp64") || has_member(extensions, "cl_khr_fp64");
+    [&INTEGERS, &SINGLES].into_iter().chain(has_doubles.then_some(&DOUBLES)).collect()
+}
+
+pub fn test(rig: &Rig) -> Result<Trial, Outcome> {
+    let mut kinds = Vec::new();
+    for sum in sums(rig) {
+        let mut exercise = Exercise::new(rig, sum, ROUNDS)?;
+        on_every_unit(rig, sum.name, || Ok(exercise.run()?.1))?;
+        kinds.push(sum.name);
+    }
+    if rig.engine.has_tensor_cores() {
+        on_every_unit(rig, "tensor-core", || tensor::run(rig))?;
+        kinds.push("tensor-core");
+    }
+    let reach = match rig.engine.names_units() {
+        true => format!("on all {}", counted(rig.units as usize, "multiprocessor")),
+        false => format!("in {} work-groups over {}", rig.groups(), counted(rig.units as usize, "compute unit")),
+    };
+    Ok(passed(format!("right {} answers {reach}", kinds.join(", ")))
+        .with("compute_units", rig.units)
+        .with("kinds", kinds))
+}
+
+/// Launches until every multiprocessor has been seen to take part, where that can be seen.
+fn on_every_unit(rig: &Rig, name: &str, mut launch: impl FnMut() -> Result<Tally, Outcome>) -> Result<(), Outcome> {
+    const MOST_LAUNCHES: usize = 8;
+    let mut seen = BTreeSet::new();
+    for _ in 0..MOST_LAUNCHES {
+        seen.extend(launch()?.units);
+        if !rig.engine.names_units() || seen.len() >= rig.units as usize {
+            return Ok(());
+        }
+    }
+    let idle = (0..rig.units).find(|unit| !seen.contains(unit)).unwrap_or_default();
+    Err(Outcome::failed(format!(
+        "only {} of {} multiprocessors took part in the {name} work; {idle} is the first that did not",
+        seen.len(),
+        rig.units
+    )))
+}
+
+/// The multiply-add kernel, with enough rounds that the cost of launching it vanishes.
+pub fn calibrated<'a>(rig: &'a Rig<'a>) -> Result<Exercise<'a>, Outcome> {
+    const LONG_ENOUGH: f64 = 0.006;
+    const MOST_ROUNDS: u32 = 4096;
+    let mut exercise = Exercise::new(rig, &MULTIPLY_ADD, 4)?;
+    // The first launch may include compiling.
+    exercise.run()?;
+    while exercise.run()?.0 < LONG_ENOUGH && exercise.rounds < MOST_ROUNDS {
+        exercise = Exercise::new(rig, &MULTIPLY_ADD, exercise.rounds * 4)?;
+    }
+    Ok(exercise)
+}
+
+pub fn operations(rig: &Rig, exercise: &Exercise) -> f64 {
+    2.0 * f64::from(MULTIPLY_ADDS) * f64::from(exercise.rounds) * f64::from(rig.groups()) * f64::from(rig.width)
+}
+
+pub fn rate(rig: &Rig) -> Result<Trial, Outcome> {
+    let mut exercise = calibrated(rig)?;
+    let [seconds] = medians(|| Ok([exercise.run()?.0]))?;
+    let operations = operations(rig, &exercise);
+    rig.log.set(Fact::Fp32, (operations / seconds).round());
+    Ok(passed(format!("verified launches of {operations:.1e} operations")).with("operations", operations as u64))
+}

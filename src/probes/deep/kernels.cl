@@ -1,0 +1,159 @@
+/* The kernels of the deep tests, in what OpenCL C and CUDA C++ have in common.
+ * After a change, run scripts/build-ptx. The host repeats each sum, in the Rust file named above it. */
+
+#if defined(__OPENCL_VERSION__)
+#define KERNEL __kernel void
+#define FUNCTION
+#define GLOBAL __global
+#define GROUP (uint) get_group_id(0)
+#define LANE (uint) get_local_id(0)
+#define WIDTH (uint) get_local_size(0)
+#define UNIT 0xffffffffu /* OpenCL cannot tell which compute unit this is. */
+#elif defined(__CUDACC__)
+#define KERNEL extern "C" __global__ void
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define GROUP blockIdx.x
+#define LANE threadIdx.x
+#define WIDTH blockDim.x
+#define UNIT multiprocessor()
+#define atomic_add atomicAdd
+#define atomic_min atomicMin
+#define as_float __uint_as_float
+#define as_uint __float_as_uint
+#define as_double __longlong_as_double
+#define as_ulong __double_as_longlong
+#define cl_khr_fp64
+typedef unsigned int uint;
+typedef unsigned long long ulong;
+FUNCTION uint multiprocessor() {
+  uint id;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
+  return id;
+}
+#endif
+
+/* ---- memory.rs. A cell is 16 bytes, and each lane takes DEPTH cells of its group's tile. */
+
+#define DEPTH 8u
+#define REPORT_WORDS 256u
+
+/* No two cells of a device hold the same. `flip` is no bit or every bit. */
+FUNCTION uint4 pattern(uint cell, uint block, uint seed, uint flip) {
+  uint4 value;
+  uint mixed = (cell ^ seed) * 2654435761u;
+  value.x = mixed ^ flip;
+  value.y = ((mixed >> 15) ^ (block * 2246822519u + seed)) ^ flip;
+  value.z = (mixed * 3266489917u + block) ^ flip;
+  value.w = (cell + seed) ^ ~flip;
+  return value;
+}
+
+KERNEL fill(GLOBAL uint4 *cells, uint block, uint seed, uint flip) {
+#pragma unroll
+  for (uint step = 0; step < DEPTH; step++) {
+    uint cell = (GROUP * DEPTH + step) * WIDTH + LANE;
+    cells[cell] = pattern(cell, block, seed, flip);
+  }
+}
+
+/* A block's report: groups that ran, bad words, the first bad word, records made, then (word, bits) records. */
+KERNEL verify(GLOBAL const uint4 *cells, GLOBAL uint *reports, uint block, uint seed, uint flip) {
+  GLOBAL uint *report = reports + block * REPORT_WORDS;
+  uint4 found[DEPTH];
+  uint errors = 0, first = 0, bits = 0;
+#pragma unroll
+  for (uint step = 0; step < DEPTH; step++) found[step] = cells[(GROUP * DEPTH + step) * WIDTH + LANE];
+#pragma unroll
+  for (uint step = 0; step < DEPTH; step++) {
+    uint cell = (GROUP * DEPTH + step) * WIDTH + LANE;
+    uint4 wanted = pattern(cell, block, seed, flip);
+    uint x = found[step].x ^ wanted.x, y = found[step].y ^ wanted.y;
+    uint z = found[step].z ^ wanted.z, w = found[step].w ^ wanted.w;
+    if (x | y | z | w) {
+      if (!errors) first = cell * 4 + (x ? 0 : y ? 1 : z ? 2 : 3), bits = x ? x : y ? y : z ? z : w;
+      errors += (x != 0) + (y != 0) + (z != 0) + (w != 0);
+    }
+  }
+  if (errors) {
+    atomic_add(report + 1, errors);
+    if (atomic_min(report + 2, first) > first) {
+      uint record = 4 + 2 * atomic_add(report + 3, 1u);
+      if (record < REPORT_WORDS) report[record] = first, report[record + 1] = bits;
+    }
+  }
+  if (LANE == 0) atomic_add(report, 1u);
+}
+
+/* ---- bandwidth.rs. One cell for each lane. */
+
+KERNEL copy(GLOBAL uint4 *to, GLOBAL const uint4 *from) {
+  uint cell = GROUP * WIDTH + LANE;
+  to[cell] = from[cell];
+}
+
+/* ---- sums.rs. Each group writes an answer for each lane, then the compute unit that it ran on.
+ * `salt` is fresh for each launch, so that no answer can be left over from another. */
+
+FUNCTION void answer(GLOBAL uint *out, uint value, uint salt) {
+  out[GROUP * (WIDTH + 1) + LANE] = value ^ (salt + GROUP * WIDTH + LANE);
+  if (LANE == 0) out[GROUP * (WIDTH + 1) + WIDTH] = UNIT;
+}
+
+KERNEL integers(GLOBAL uint *out, uint seed, uint rounds, uint salt) {
+  uint state = seed + LANE * 2654435761u;
+  for (uint round = 0; round < rounds; round++) {
+    state = state * 2246822519u + (uint)(((ulong)state * 3266489917u) >> 32) + round;
+    state ^= (state << 13) | (state >> 19);
+  }
+  answer(out, state, salt);
+}
+
+/* The operands are in [1, 2), and each result feeds the next, so one wrong bit changes the answer. */
+KERNEL singles(GLOBAL uint *out, uint seed, uint rounds, uint salt) {
+  uint state = seed + LANE * 2654435761u;
+  for (uint round = 0; round < rounds; round++) {
+    float a = as_float(0x3f800000u | (state >> 9)), b = as_float(0x3f800000u | (state & 0x7fffffu));
+    float c = as_float(0x3f800000u | ((state * 3266489917u) >> 9));
+    state = state * 2246822519u + as_uint(fma(a, b, c)) + round;
+  }
+  answer(out, state, salt);
+}
+
+#ifdef cl_khr_fp64
+#ifdef __OPENCL_VERSION__
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+KERNEL doubles(GLOBAL uint *out, uint seed, uint rounds, uint salt) {
+  ulong state = seed + LANE * 0x9e3779b97f4a7c15ul, one = 0x3ff0000000000000ul;
+  for (uint round = 0; round < rounds; round++) {
+    double a = as_double(one | (state >> 12)), b = as_double(one | ((state << 12) >> 12));
+    double c = as_double(one | ((state * 0x9e3779b97f4a7c15ul) >> 12));
+    state = state * 0xd1342543de82ef95ul + as_ulong(fma(a, b, c)) + round;
+  }
+  answer(out, (uint)(state ^ (state >> 32)), salt);
+}
+#endif
+
+/* Nothing but multiply-adds: CHAINS x STEPS in a round. Every step moves its chain, so none can be left out. */
+#define CHAINS 8
+#define STEPS 32
+
+KERNEL multiply_add(GLOBAL uint *out, uint seed, uint rounds, uint salt) {
+  float factor = as_float(0x3f7fffffu - (seed & 1)), term = as_float(0x3c000000u | (seed >> 9)), chains[CHAINS];
+#pragma unroll
+  for (uint chain = 0; chain < CHAINS; chain++)
+    chains[chain] = as_float(0x3f800000u | (((seed + (LANE & 7) * CHAINS + chain) * 2654435761u) >> 9));
+#pragma unroll 1
+  for (uint round = 0; round < rounds; round++) {
+#pragma unroll
+    for (uint step = 0; step < STEPS; step++) {
+#pragma unroll
+      for (uint chain = 0; chain < CHAINS; chain++) chains[chain] = fma(chains[chain], factor, term);
+    }
+  }
+  uint digest = 0;
+#pragma unroll
+  for (uint chain = 0; chain < CHAINS; chain++) digest = digest * 2246822519u + as_uint(chains[chain]);
+  answer(out, digest, salt);
+}
