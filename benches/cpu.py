@@ -3,6 +3,8 @@
     cargo build --release && python3 benches/cpu.py
 """
 
+import copy
+import json
 import os
 import subprocess
 import sys
@@ -64,6 +66,49 @@ def judging(table: Table, scratch: Path) -> None:
     table.ratio("1,000 checks against 100", Run([command(1000)]), Run([command(100)]), 10)
 
 
+def write_fleet(folder: Path, hosts: int) -> Path:
+    """Results of 8 GPUs each, with health, deep tests and two backends. One host in 50 fails, and one in 97 is slow."""
+    snapshot = json.loads((ROOT / "fixtures/formats/1/result-deep.json").read_text())["snapshot"]
+    for backend in snapshot["backends"] + snapshot["monitors"]:
+        for platform in backend["platforms"]:
+            cards = [(card, slot) for card in platform["devices"] if "pci" in card for slot in range(8)]
+            places = [{"pci": f"0000:1{slot}:00.0", "uuid": f"GPU-abcdef0{slot}"} for _, slot in cards]
+            platform["devices"] = [card | place for (card, _), place in zip(cards, places)]
+    folder.mkdir()
+    file = folder / "expect.yaml"
+    file.write_text("name: training\nextends: builtin:deep\nchecks: {gpus: {devices: 8, healthy: true}}")
+
+    def judged(**changes: float) -> str:
+        own = copy.deepcopy(snapshot) | {"host": {"name": "HOST"}}
+        own["backends"][0]["platforms"][0]["devices"][3].update(changes)
+        command: list[str | Path] = [DEVCHECK, file, "--snapshot", "-", "--format", "json"]
+        return subprocess.run(command, input=json.dumps(own), text=True, capture_output=True, check=False).stdout
+
+    good, failing, slow = judged(), judged(uncorrected_errors=2), judged(fp32=38e12, memory_bandwidth=2.1e12)
+    for number in range(1, hosts + 1):
+        text = failing if number % 50 == 0 else slow if number % 97 == 0 else good
+        (folder / f"gpu{number:05}.json").write_text(text.replace("HOST", f"gpu{number:05}"))
+    return folder
+
+
+def merging(table: Table, scratch: Path) -> None:
+    def command(hosts: int) -> list[str | Path]:
+        return [DEVCHECK, "merge", write_fleet(scratch / str(hosts), hosts), "--html", scratch / f"{hosts}.html"]
+
+    small, large = command(1000), command(10_000)
+    own, tenfold = medians([Run([small], codes=(1,)), Run([large], codes=(1,))], 5)
+    table.row("Merging 1,000 results of 8 GPUs", f"{own:.2f} s", "under 1 s", own < 1)
+    peak = peak_megabytes(small)
+    table.row("Its peak memory", f"{peak:.0f} MB", "under 100 MB", peak < 100)
+    table.row("10,000 against 1,000", f"{tenfold / own:.1f}x", "at most 11x", tenfold <= 11 * own)
+    page = scratch / "10000.html"
+    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update"
+    browser = ["chromium", *flags.split(), f"--user-data-dir={scratch}/profile", f"--screenshot={scratch}/page.png"]
+    seconds = Run([[*browser, page.as_uri()]]).seconds()
+    figure = f"{seconds:.0f} s, {page.stat().st_size / 1e6:.0f} MB"
+    table.row("Chromium starts and draws the page of 10,000", figure, "it opens", (scratch / "page.png").exists())
+
+
 def size(table: Table, _: Path) -> None:
     megabytes = DEVCHECK.stat().st_size / 1e6
     table.row("The binary", f"{megabytes:.1f} MB", "at most 8 MB", megabytes <= 8)
@@ -71,7 +116,7 @@ def size(table: Table, _: Path) -> None:
 
 def main() -> int:
     table = Table()
-    for benchmark in (slow_devices, listing, backends, judging, size):
+    for benchmark in (slow_devices, listing, backends, judging, merging, size):
         if len(sys.argv) == 1 or benchmark.__name__ in sys.argv:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(table, Path(scratch))

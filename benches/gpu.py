@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from measure import Run, Table, medians
@@ -21,7 +22,7 @@ DEEP = (
 )
 RATES = ("memory_test", "memory_bandwidth", "upload_bandwidth", "download_bandwidth", "fp32")
 
-# Prints the rates of a device copy (read plus written), a pinned upload and a pinned download.
+# Prints, ten times, the rates of a device copy (read plus written), a pinned upload and a pinned download.
 PYTORCH_COPIES = """
 import statistics, torch
 def rate(to, source):
@@ -33,8 +34,13 @@ def rate(to, source):
     return source.nbytes / statistics.median(times[4:])
 large, host = torch.rand(1 << 30, device="cuda"), torch.rand(1 << 26).pin_memory()
 small = large[: 1 << 26]
-print(2 * rate(torch.empty_like(large), large), rate(small, host), rate(host, small))
+for _ in range(10):
+    print(2 * rate(torch.empty_like(large), large), rate(small, host), rate(host, small))
 """
+
+
+def spread(values: Sequence[float]) -> float:
+    return (max(values) - min(values)) / statistics.median(values)
 
 
 class Bench:
@@ -74,7 +80,8 @@ class Bench:
         runs = {backend: [self.figures(backend) for _ in range(10)] for backend in ("cuda", "opencl")}
         cuda, opencl = ({name: statistics.median(run[name] for run in own) for name in own[0]} for own in runs.values())
         printed = subprocess.run([sys.executable, "-c", PYTORCH_COPIES], capture_output=True, check=True).stdout
-        copy, upload, download = map(float, printed.split())
+        samples = list(zip(*(map(float, line.split()) for line in printed.splitlines())))
+        copy, upload, download = map(statistics.median, samples)
 
         def share(what: str, own: float, reference: float, least: float, scale: float = 1e9) -> None:
             figure = f"{own / reference:.1%} ({own / scale:.1f} against {reference / scale:.1f})"
@@ -90,11 +97,12 @@ class Bench:
         share("`fp32` against the peak (TFLOPS)", cuda["fp32"], cuda["peak"], 0.90, 1e12)
         for name in RATES:
             share(f"`{name}`, OpenCL against CUDA", opencl[name], cuda[name], 0.85, 1e12 if name == "fp32" else 1e9)
+        theirs = {name: f" (PyTorch: {spread(values):.1%})" for name, values in zip(RATES[1:], samples)}
         for backend, own in runs.items():
             for name in RATES:
-                values = [run[name] for run in own]
-                spread = (max(values) - min(values)) / statistics.median(values)
-                self.table.row(f"Spread of `{name}`, {backend}", f"{spread:.1%}", "under 3%", spread < 0.03)
+                figure = spread([run[name] for run in own])
+                shown = f"{figure:.1%}{theirs.get(name, '')}"
+                self.table.row(f"Spread of `{name}`, {backend}", shown, "under 3%", figure < 0.03)
 
 
 def main() -> int:

@@ -65,3 +65,10 @@ unpack_from_wheel() {
     unzip -q "$1"/*.whl "$3" -d "$1"
     rm "$1"/*.whl
 }
+
+# For `once`: unpack_from_debian FOLDER PACKAGE FILE takes one file of a package whose service is not wanted.
+unpack_from_debian() {
+    mkdir -p "$1"
+    as_root apt-get update -qq
+    (cd "$1" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$2" && dpkg-deb --fsys-tarfile ./*.deb | tar -x "$3" && rm ./*.deb)
+}

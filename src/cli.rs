@@ -7,12 +7,21 @@ use std::time::Duration;
 
 const EXAMPLES: &str = "\
 Examples:
-  devcheck builtin:gpu                     Does at least one GPU run a kernel?
+  devcheck init                            Write expect.yaml from this machine
+  devcheck                                 Judge this machine against it
   devcheck expect.yaml --junit report.xml  Gate a CI job
+  devcheck builtin:gpu                     Does at least one GPU run a kernel?
+  devcheck builtin:idle --wait 5m          Wait for the last job to leave
   devcheck list --launch                   What is here, and does it work?
 
 Exit codes:
   0  ready    1  not ready    2  bad usage or input    3  devcheck could not do its job";
+
+const MERGE_EXAMPLES: &str = "\
+Examples:
+  srun devcheck expect.yaml --json results/%h.json
+  devcheck merge results --hosts 'gpu[001-128]' --max-age 1h --html fleet.html
+  kubectl logs -l app=devcheck --tail=-1 | devcheck merge -";
 
 /// Tells whether a machine is ready for GPU work.
 #[derive(Parser)]
@@ -28,6 +37,26 @@ pub struct Cli {
 pub enum Command {
     /// Show the devices that each backend sees
     List(ListArgs),
+    /// Write an expectations file from a good machine
+    Init(InitArgs),
+    /// Check expectations files without probing
+    Validate {
+        #[arg(default_value = "expect.yaml", value_name = "FILE", value_hint = ValueHint::FilePath)]
+        files: Vec<PathBuf>,
+    },
+    /// Show what changed between two snapshots, or since one. Exits 1 if anything did
+    Diff(DiffArgs),
+    /// Give one verdict on the JSON results of many machines
+    #[command(after_help = MERGE_EXAMPLES)]
+    Merge(MergeArgs),
+    /// List the built-in expectations files, or print one
+    Builtin { name: Option<String> },
+    /// Print the JSON Schema of expectations files, for editors
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
     /// Say what a diagnosis means and how to fix it
     Explain {
         /// A code from a report, such as `cuda-stub-library`. Without one, all are listed
@@ -47,6 +76,9 @@ pub struct CheckArgs {
     /// Try again until the machine is ready, for at most this long
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "snapshot")]
     pub wait: Option<Duration>,
+    /// This node's name, in reports and for `%h` in their paths [default: SLURMD_NODENAME, or the host name]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub host_name: Option<String>,
 }
 
 #[derive(Args)]
@@ -60,6 +92,12 @@ pub struct ReportArgs {
     /// Write a JSON result
     #[arg(long, value_name = "PATH")]
     pub json: Vec<PathBuf>,
+    /// Write a web page, as one file
+    #[arg(long, value_name = "PATH")]
+    pub html: Vec<PathBuf>,
+    /// Write metrics for node_exporter's textfile collector
+    #[arg(long, value_name = "PATH")]
+    pub prometheus: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -78,6 +116,9 @@ pub enum Format {
     Text,
     Json,
     Junit,
+    Markdown,
+    Html,
+    Prometheus,
 }
 
 #[derive(Args)]
@@ -111,4 +152,45 @@ pub enum ListFormat {
     SyclLs,
     /// The GPUs' identifiers, for CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES
     Uuids,
+}
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// Where to write it; `-` prints it
+    #[arg(default_value = "expect.yaml", value_hint = ValueHint::FilePath)]
+    pub path: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// Run the deep tests, and add them with bounds a margin under what they measure
+    #[arg(long)]
+    pub deep: bool,
+    #[command(flatten)]
+    pub machine: MachineArgs,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// A snapshot or a JSON result
+    pub before: PathBuf,
+    /// Another [default: this machine, now]
+    pub after: Option<PathBuf>,
+    /// The deadline of each probe [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "after")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct MergeArgs {
+    /// JSON results: files, folders of `.json` files, or `-` for a stream on standard input
+    #[arg(default_value = "-", value_name = "RESULT")]
+    pub results: Vec<PathBuf>,
+    /// The hosts that must have a result, in Slurm's notation: `gpu[001-128],login1`
+    #[arg(long, value_name = "LIST")]
+    pub hosts: Vec<String>,
+    /// Fail results that are older than this
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub max_age: Option<Duration>,
+    #[command(flatten)]
+    pub reports: ReportArgs,
 }

@@ -7,11 +7,13 @@ mod commands;
 mod diagnose;
 mod evaluate;
 mod facts;
+mod fleet;
 mod gather;
 #[allow(unsafe_code)]
 mod probes;
 mod report;
 mod spec;
+mod starter;
 mod supervise;
 
 use clap::Parser;

@@ -13,3 +13,14 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: scripts/test
+  action:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - id: smoke
+        uses: ./
+        with:
+          file: builtin:smoke
+      - run: test "$READY" = true
+        env:
+          READY: ${{ steps.smoke.outputs.ready }}

@@ -1,6 +1,7 @@
 //! Judges a snapshot against expectations. Does no I/O.
 
 mod backend;
+pub mod changes;
 mod count;
 mod deep;
 mod fact;
@@ -11,7 +12,7 @@ mod subject;
 mod system;
 mod verdict;
 
-pub use deep::orders;
+pub use deep::{orders, tester};
 pub use subject::{Subject, Topic, card_key};
 pub use verdict::{Diagnosis, Finding, Grade, Verdict};
 

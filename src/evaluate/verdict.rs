@@ -89,7 +89,8 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Diagnosis {
     pub code: String,
     pub message: String,
@@ -100,6 +101,12 @@ pub struct Diagnosis {
 pub struct Verdict {
     pub format: u32,
     pub name: String,
+    /// As in the snapshot. It comes early, so that a result which is cut short still says whose it is.
+    #[serde(default)]
+    pub host: String,
+    /// The fingerprint of the expectations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expectations: Option<String>,
     pub ready: bool,
     /// The run was refused or cut short, so the results are not the whole file's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -124,6 +131,8 @@ impl Verdict {
         Verdict {
             format: FORMAT,
             name,
+            host: snapshot.host.name.clone(),
+            expectations: None,
             ready,
             incomplete: false,
             time: None,

@@ -123,6 +123,14 @@ impl Fact {
         self.source() == Source::Usage && self.kind() == Kind::Number(Unit::Bytes)
     }
 
+    /// A number of this fact, with its unit.
+    pub fn show(self, number: f64) -> String {
+        match self.kind() {
+            Kind::Number(unit) => unit.show(number),
+            _ => number.to_string(),
+        }
+    }
+
     /// Every YAML key of this fact.
     pub fn keys(self) -> Vec<String> {
         let name = self.name();

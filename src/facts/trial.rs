@@ -11,11 +11,12 @@ pub const TESTING_BACKENDS: [&str; 2] = ["cuda", "opencl"];
 #[serde(rename_all = "snake_case")]
 pub enum DeepTest {
     ComputeTest,
-    MemoryTest,
     MemoryBandwidth,
     /// Upload and download, which verify each other.
     Transfers,
     Fp32,
+    /// After the timed tests: a driver scrubs freed memory in the background, which would take their bandwidth.
+    MemoryTest,
     Stress,
 }
 

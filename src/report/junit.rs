@@ -1,15 +1,39 @@
 //! JUnit XML, as Jenkins, GitLab and GitHub's actions read it.
 
+use super::Judged;
 use super::{escape, terminal};
-use crate::evaluate::{Finding, Grade, Verdict};
+use crate::evaluate::{Finding, Grade};
 use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-pub fn render(verdict: &Verdict) -> String {
-    document([suite(verdict, &class_part(&verdict.name))])
+pub fn render(judged: Judged) -> String {
+    match judged {
+        Judged::Machine(verdict) => {
+            let mut suite = suite(
+                &class_part(&verdict.name),
+                &verdict.snapshot.host.name,
+                verdict.time,
+                verdict.seconds,
+                &verdict.results,
+            );
+            suite.system_out = verdict.tries.map(|_| escape::line(&terminal::summary(verdict)).replace("]]>", "]] >"));
+            document([suite])
+        }
+        Judged::Fleet(fleet) => {
+            let mut taken = HashSet::new();
+            document(fleet.hosts.iter().map(|node| {
+                let mut prefix = format!("{}.{}", class_part(&fleet.name), class_part(&node.name));
+                // The hosts `a.b` and `a_b` would share one.
+                while !taken.insert(prefix.clone()) {
+                    prefix.push('_');
+                }
+                suite(&prefix, &node.name, node.time.or(fleet.time), node.seconds, &node.results)
+            }))
+        }
+    }
 }
 
-pub fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
+fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
     let mut report = Report::new();
     report.add_testsuites(suites);
     let mut xml = Vec::new();
@@ -18,21 +42,18 @@ pub fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
 }
 
 /// The tests of one machine, in classes named `PREFIX.CHECK`.
-pub fn suite(verdict: &Verdict, prefix: &str) -> TestSuite {
+fn suite(prefix: &str, host: &str, ended: Option<u64>, seconds: f64, results: &[Finding]) -> TestSuite {
     let mut suite = TestSuite::new(prefix);
     suite.package = "devcheck".to_owned();
-    suite.hostname = escape::line(&verdict.snapshot.host.name);
-    if verdict.tries.is_some() {
-        suite.system_out = Some(escape::line(&terminal::summary(verdict)).replace("]]>", "]] >"));
-    }
-    if let Some(time) = verdict.time.and_then(|time| OffsetDateTime::from_unix_timestamp(time.try_into().ok()?).ok()) {
+    suite.hostname = escape::line(host);
+    if let Some(time) = ended.and_then(|time| OffsetDateTime::from_unix_timestamp(time.try_into().ok()?).ok()) {
         suite.set_timestamp(time);
     }
     // The crate prints times as floats, and the schema allows three decimals: eighths of a second are
     // exact in both. The probes serve all tests at once, so the first test carries the run's time.
-    let mut time = Duration::milliseconds((verdict.seconds.clamp(0.0, 1e8) * 8.0).round() as i64 * 125);
+    let mut time = Duration::milliseconds((seconds.clamp(0.0, 1e8) * 8.0).round() as i64 * 125);
     let mut uses = HashMap::new();
-    for result in &verdict.results {
+    for result in results {
         let (mut class, name) = (format!("{prefix}.{}", class_part(&result.check)), escape::line(&result.key));
         // GitLab drops a repeated name, which labels such as `a.b` and `a_b` would give.
         while *uses.entry((class.clone(), name.clone())).and_modify(|uses| *uses += 1).or_insert(1) > 1 {
@@ -44,7 +65,7 @@ pub fn suite(verdict: &Verdict, prefix: &str) -> TestSuite {
 }
 
 /// Jenkins splits a class at its last dot, so no part may hold one.
-pub fn class_part(text: &str) -> String {
+fn class_part(text: &str) -> String {
     escape::line(text).replace('.', "_")
 }
 
@@ -72,6 +93,7 @@ fn case(result: &Finding, class: &str, name: &str, time: Duration) -> TestCase {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::evaluate::Verdict;
     use crate::facts::Snapshot;
     use proptest::prelude::*;
 
@@ -86,7 +108,7 @@ mod tests {
             let finding = |grade| Finding { check: label.clone(), key: text.clone(), ..Finding::trouble(grade, &text, vec![text.clone()], vec![]) };
             let mut verdict = Verdict::new(name.clone(), grades.map(finding).into(), Snapshot::new(name));
             verdict.seconds = f64::from(milliseconds) / 1e3;
-            let xml = render(&verdict);
+            let xml = render(Judged::Machine(&verdict));
             let document = roxmltree::Document::parse(&xml).unwrap();
             let all = |tag: &'static str| document.descendants().filter(move |node| node.has_tag_name(tag));
             let classes: std::collections::HashSet<_> = all("testcase").map(|case| case.attribute("classname").unwrap()).collect();

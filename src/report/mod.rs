@@ -1,13 +1,39 @@
 //! A verdict or a snapshot to text, one file a format. Nothing here does I/O or picks an exit code.
 
+pub mod annotations;
+pub mod diff;
 pub mod escape;
+pub mod fleet;
+pub mod html;
 pub mod json;
 pub mod junit;
 pub mod listing;
 pub mod log;
+pub mod markdown;
 pub mod problems;
+pub mod prometheus;
 pub mod style;
 pub mod sycl;
 pub mod terminal;
 pub mod uuids;
 pub mod verbose;
+
+use crate::evaluate::Verdict;
+use crate::fleet::Fleet;
+use std::borrow::Cow;
+
+/// What a report is about.
+#[derive(Clone, Copy)]
+pub enum Judged<'a> {
+    Machine(&'a Verdict),
+    Fleet(&'a Fleet),
+}
+
+impl<'a> Judged<'a> {
+    pub fn as_fleet(self) -> Cow<'a, Fleet> {
+        match self {
+            Judged::Machine(verdict) => Cow::Owned(Fleet::of_one(verdict)),
+            Judged::Fleet(fleet) => Cow::Borrowed(fleet),
+        }
+    }
+}

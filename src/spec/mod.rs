@@ -3,13 +3,17 @@
 pub mod builtin;
 pub mod check;
 mod condition;
+mod extends;
+mod fingerprint;
 mod repair;
+pub mod schema;
 mod source;
 pub mod system;
 mod values;
 mod yaml;
 
 pub use check::{Check, Count, Expect, Rule};
+pub use extends::Loader;
 pub use source::{Place, Problem, Source};
 
 use crate::facts::text::{closest, joined, shortened};
@@ -19,7 +23,21 @@ use std::rc::Rc;
 use std::time::Duration;
 use yaml::{Body, Entry};
 
-const TOP_KEYS: &[&str] = &["name", "timeout", "wait", "tries", "backends", "checks", "system"];
+/// The keys of a file, with what each means.
+pub const TOP_KEYS: &[(&str, &str)] = &[
+    ("name", "Names the report. The default is the file's name"),
+    ("extends", "Files to build on: paths from this file's folder, or `builtin:NAME`"),
+    ("timeout", "The deadline of each probe. The default is `60s`"),
+    ("wait", "Try again until ready, for at most this long"),
+    ("tries", "Try again until ready, at most this many times in all"),
+    ("backends", "Backends that must start and list a device. Checks look through these"),
+    ("checks", "Checks of devices, each under a label"),
+    ("system", "Checks of the rest of the machine"),
+];
+
+fn top_keys() -> Vec<&'static str> {
+    TOP_KEYS.iter().map(|(key, _)| *key).collect()
+}
 
 #[derive(Debug, Default)]
 pub struct Spec {
@@ -30,6 +48,7 @@ pub struct Spec {
     pub tries: Option<usize>,
     pub backends: Vec<Named>,
     pub checks: Vec<Check>,
+    pub fingerprint: String,
 }
 
 /// A backend, where the file names it.
@@ -41,10 +60,15 @@ pub struct Named {
 
 impl Spec {
     /// Reads a file. `unknown_backend` gives the help for a name that is no backend, and `None` for one that is.
-    pub fn read(source: &Rc<Source>, unknown_backend: &dyn Fn(&str) -> Option<String>) -> Result<Spec, Vec<Problem>> {
+    pub fn read(
+        source: &Rc<Source>,
+        loader: &dyn Loader,
+        unknown_backend: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Spec, Vec<Problem>> {
         let mut problems = Problems::default();
-        let mut spec = Spec::default();
-        for entry in top_level(source, &mut problems) {
+        let entries = extends::resolve(source, loader, &mut problems);
+        let mut spec = Spec { fingerprint: fingerprint::of(&entries), ..Spec::default() };
+        for entry in entries {
             spec.take(&entry, &mut problems);
         }
         for named in spec.named_backends() {
@@ -80,7 +104,7 @@ impl Spec {
                     format!("write `checks: {{gpus: {{{key}: …}}}}`"),
                 ))
             }
-            _ => problems.add(unknown_key(entry, TOP_KEYS)),
+            _ => problems.add(unknown_key(entry, &top_keys())),
         }
     }
 
@@ -115,7 +139,7 @@ fn top_level(source: &Rc<Source>, problems: &mut Problems) -> Vec<Entry> {
     match root.body {
         Body::Map(entries) => entries,
         _ => {
-            let help = format!("start with `checks:`; the keys are {}", joined(TOP_KEYS, ", "));
+            let help = format!("start with `checks:`; the keys are {}", joined(top_keys(), ", "));
             problems.add(root.at.problem("an expectations file is a map of `key: value` pairs", help));
             Vec::new()
         }

@@ -171,10 +171,10 @@ fn a_test_that_cannot_do_its_work_says_so() {
     );
     let ran = cuda(2)
         .faults("verify@0=hang")
-        .check("timeout: 2s\nbackends: cuda\nchecks: {d: {memory_test: true, min_memory_bandwidth: 1MB/s}}")
+        .check("timeout: 4s\nbackends: cuda\nchecks: {d: {memory_test: true, min_memory_bandwidth: 1MB/s}}")
         .exits(1)
-        .has("d.memory_test", "error", &["cuda:0", "hung in cuLaunchKernel"])
-        .has("d.min_memory_bandwidth", "fail", &["not run, because memory_test did not finish"]);
+        .has("d.min_memory_bandwidth", "error", &["cuda:0", "hung in cuLaunchKernel"])
+        .has("d.memory_test", "fail", &["not run, because memory_bandwidth did not finish"]);
     assert_eq!(ran.devices("cuda")[1]["tests"]["memory_test"]["status"], "ok");
     Machine::new().check("checks: {d: {select: {backend: host}, compute_test: true}}").exits(1).has(
         "d.compute_test",

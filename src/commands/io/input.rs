@@ -4,10 +4,14 @@ use crate::commands::exit::Refusal;
 use crate::facts::text::{closest, joined};
 use crate::facts::{BUILT_IN, Snapshot};
 use crate::gather::plugin;
+use crate::spec::Loader;
 use crate::spec::{Source, Spec, builtin};
+use std::cell::RefCell;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
+pub const DEFAULT_FILE: &str = "expect.yaml";
 const EXPECTATIONS_LIMIT: u64 = 1 << 20;
 pub const SNAPSHOT_LIMIT: u64 = 64 << 20;
 
@@ -34,7 +38,7 @@ pub fn text(path: &Path, limit: u64) -> Result<String, String> {
 }
 
 /// UTF-8 or UTF-16, with or without a byte order mark. The error is the first bad line.
-fn decode(bytes: Vec<u8>) -> Result<String, usize> {
+pub fn decode(bytes: Vec<u8>) -> Result<String, usize> {
     let unit: Option<fn([u8; 2]) -> u16> = match bytes[..] {
         [0xff, 0xfe, ..] | [1..=255, 0, ..] => Some(u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=255, ..] => Some(u16::from_be_bytes),
@@ -66,13 +70,52 @@ pub fn snapshot(path: &Path) -> Result<Snapshot, Refusal> {
         .map_err(|cause| Refusal::Input(format!("{} is not a snapshot or a JSON result: {cause}", name_of(path))))
 }
 
-pub fn expectations(path: &Path, recorded: Option<&Snapshot>) -> Result<Spec, Refusal> {
-    let text = match path.to_str().and_then(|path| path.strip_prefix(builtin::PREFIX)) {
-        Some(name) => builtin::text(name).map(str::to_owned),
-        None => text(path, EXPECTATIONS_LIMIT),
-    };
-    let source = Source::new(&name_of(path), &text.map_err(Refusal::Input)?);
-    Spec::read(&source, &|name| unknown_backend(name, recorded)).map_err(Refusal::Expectations)
+/// Reads expectations, and remembers every file that it opened, so that no report is written over one.
+#[derive(Default)]
+pub struct Expectations {
+    pub opened: RefCell<Vec<PathBuf>>,
+}
+
+impl Expectations {
+    pub fn read(&self, path: &Path, recorded: Option<&Snapshot>) -> Result<Spec, Refusal> {
+        self.parse(&self.source(path).map_err(Refusal::Input)?, recorded)
+    }
+
+    pub fn parse(&self, source: &Rc<Source>, recorded: Option<&Snapshot>) -> Result<Spec, Refusal> {
+        Spec::read(source, self, &|name| unknown_backend(name, recorded)).map_err(Refusal::Expectations)
+    }
+
+    fn source(&self, path: &Path) -> Result<Rc<Source>, String> {
+        self.opened.borrow_mut().push(path.to_owned());
+        let text = match path.to_str().and_then(|path| path.strip_prefix(builtin::PREFIX)) {
+            Some(name) => builtin::text(name)?.to_owned(),
+            None if path == Path::new(DEFAULT_FILE) && !path.exists() => {
+                return Err(format!(
+                    "there is no {DEFAULT_FILE} here: write one with `devcheck init`, or try `devcheck builtin:gpu`"
+                ));
+            }
+            None => text(path, EXPECTATIONS_LIMIT)?,
+        };
+        Ok(Source::new(&name_of(path), &text))
+    }
+}
+
+impl Loader for Expectations {
+    fn load(&self, from: &Source, name: &str) -> Result<Rc<Source>, String> {
+        if name.starts_with(builtin::PREFIX) {
+            return self.source(Path::new(name));
+        }
+        let path = Path::new(&from.name).parent().unwrap_or(Path::new("")).join(name);
+        // A pipe or a terminal could keep us waiting for ever.
+        if is_stdin(&path) || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(format!("{} is not a plain file", path.display()));
+        }
+        self.source(&path)
+    }
+
+    fn identity(&self, source: &Source) -> String {
+        Path::new(&source.name).canonicalize().map_or_else(|_| source.name.clone(), |path| path.display().to_string())
+    }
 }
 
 /// What to say of a name that is no backend, or `None` if it is one.

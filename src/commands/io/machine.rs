@@ -29,6 +29,22 @@ impl Judge for Spec {
     }
 }
 
+/// Expects nothing of the machine.
+pub struct Onlooker;
+
+impl Judge for Onlooker {
+    fn finds_fault(&self, _: &Snapshot) -> bool {
+        false
+    }
+}
+
+/// The node's name. Slurm's nodes can share a host name, so its own name for them comes first.
+pub fn name(given: Option<&str>, recorded: Option<&str>) -> String {
+    let slurm = std::env::var("SLURMD_NODENAME").ok();
+    let first = [given, slurm.as_deref(), recorded].into_iter().flatten().find(|name| !name.is_empty());
+    first.map_or_else(crate::probes::linux::host_name, str::to_owned)
+}
+
 /// Seconds since 1970.
 pub fn now() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())

@@ -1,35 +1,59 @@
 //! The reports that one run was asked for.
 
-use super::console;
 use super::target::Target;
+use super::{console, github};
 use crate::cli::{Format, ReportArgs};
 use crate::commands::exit::Refusal;
 use crate::evaluate::{Finding, Grade, Verdict};
 use crate::facts::Snapshot;
-use crate::report::{json, junit, problems, terminal};
-use std::path::Path;
+use crate::report::{self, Judged, problems};
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 pub struct Reports {
     format: Format,
     targets: Vec<(Format, Target)>,
 }
 
-fn render(verdict: &Verdict, format: Format) -> String {
-    match format {
-        Format::Text => terminal::render(verdict),
-        Format::Json => json::render(verdict),
-        Format::Junit => junit::render(verdict),
+fn render(judged: Judged, format: Format) -> String {
+    match (format, judged) {
+        (Format::Text, Judged::Machine(verdict)) => report::terminal::render(verdict),
+        (Format::Text, Judged::Fleet(fleet)) => report::fleet::render(fleet),
+        (Format::Json, Judged::Machine(verdict)) => report::json::render(verdict),
+        (Format::Json, Judged::Fleet(fleet)) => report::json::render(fleet),
+        (Format::Junit, _) => report::junit::render(judged),
+        (Format::Markdown, _) => report::markdown::render(judged),
+        (Format::Html, _) => report::html::render(&judged.as_fleet()),
+        (Format::Prometheus, _) => report::prometheus::render(&judged.as_fleet()),
     }
+}
+
+/// The path with each `%h` as the host's name, which stays one part of it.
+fn for_host(path: &Path, host: &str) -> PathBuf {
+    let host = if host.chars().all(|c| c == '.') { host.replace('.', "_") } else { host.replace(['/', '\0'], "_") };
+    let (mut rest, mut whole) = (path.as_os_str().as_bytes(), Vec::new());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%h") {
+        whole.extend([&rest[..at], host.as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    OsString::from_vec([&whole, rest].concat()).into()
 }
 
 impl Reports {
     /// The reports that can be written, and the first reason why another cannot.
-    pub fn open(arguments: &ReportArgs, inputs: &[&Path]) -> (Reports, Result<(), Refusal>) {
+    pub fn open(arguments: &ReportArgs, host: &str, inputs: &[&Path]) -> (Reports, Result<(), Refusal>) {
         let mut reports = Reports { format: arguments.format, targets: Vec::new() };
         let mut usable = Ok(());
-        for (format, paths) in [(Format::Junit, &arguments.junit), (Format::Json, &arguments.json)] {
-            for path in paths {
-                let added = Target::open(path, inputs).and_then(|target| reports.add(format, target, path));
+        let wanted = [
+            (Format::Junit, &arguments.junit),
+            (Format::Json, &arguments.json),
+            (Format::Html, &arguments.html),
+            (Format::Prometheus, &arguments.prometheus),
+        ];
+        for (format, paths) in wanted {
+            for path in paths.iter().map(|path| for_host(path, host)) {
+                let added = Target::open(&path, inputs).and_then(|target| reports.add(format, target, &path));
                 usable = usable.and(added);
             }
         }
@@ -50,37 +74,47 @@ impl Reports {
     }
 
     /// Writes every report that can be written, even after one has failed.
-    pub fn write(&self, verdict: &Verdict) -> Result<(), Refusal> {
-        let written = self.write_files(verdict);
+    pub fn write(&self, judged: Judged) -> Result<(), Refusal> {
+        let written = self.write_files(judged);
         // Standard output carries one format only.
-        if !self.targets.iter().any(|(_, target)| *target == Target::StandardOutput) {
-            console::print(&render(verdict, self.format))?;
+        let is_taken = self.targets.iter().any(|(_, target)| *target == Target::StandardOutput);
+        github::publish(judged, self.format == Format::Text && !is_taken);
+        if !is_taken {
+            console::print(&render(judged, self.format))?;
         } else if self.format == Format::Text {
-            console::print_aside(&render(verdict, Format::Text));
+            console::print_aside(&render(judged, Format::Text));
         }
         written
     }
 
-    fn write_files(&self, verdict: &Verdict) -> Result<(), Refusal> {
+    fn write_files(&self, judged: Judged) -> Result<(), Refusal> {
         let written: Vec<_> =
-            self.targets.iter().map(|(format, target)| target.write(&render(verdict, *format))).collect();
+            self.targets.iter().map(|(format, target)| target.write(&render(judged, *format))).collect();
         written.into_iter().collect()
     }
 
     /// Reports a run that never started, so that an earlier run's green reports do not survive it.
     pub fn refuse(&self, name: String, host: String, refusal: Refusal) -> Refusal {
-        let why = match &refusal {
-            Refusal::Input(cause) | Refusal::Internal(cause) => Finding::plain(Grade::Error, cause),
-            Refusal::Expectations(all) => Finding {
-                file: all.first().map(|first| first.at.source.name.clone()),
-                line: all.first().map(|first| first.at.line),
-                ..Finding::trouble(Grade::Error, "a valid expectations file", problems::brief(all), Vec::new())
-            },
-        };
         let mut verdict =
             Verdict { time: Some(super::machine::now()), ..Verdict::new(name, Vec::new(), Snapshot::new(host)) };
-        verdict.abort("input", why);
-        let written = if self.format == Format::Text { self.write_files(&verdict) } else { self.write(&verdict) };
+        verdict.abort(
+            "input",
+            match &refusal {
+                Refusal::Input(cause) | Refusal::Internal(cause) => Finding::plain(Grade::Error, cause),
+                Refusal::Expectations(all) => Finding {
+                    file: all.first().map(|first| first.at.source.name.clone()),
+                    line: all.first().map(|first| first.at.line),
+                    ..Finding::trouble(Grade::Error, "a valid expectations file", problems::brief(all), Vec::new())
+                },
+            },
+        );
+        let judged = Judged::Machine(&verdict);
+        let written = if self.format == Format::Text {
+            github::publish(judged, false);
+            self.write_files(judged)
+        } else {
+            self.write(judged)
+        };
         if let Err(failure) = written {
             console::complain(&failure);
         }

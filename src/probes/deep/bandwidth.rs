@@ -2,7 +2,7 @@
 
 use super::passed;
 use super::patterns::{Checker, Pattern};
-use super::rig::{MIB, Rig, medians};
+use super::rig::{MIB, Rig, median};
 use crate::facts::trial::Trial;
 use crate::facts::{Fact, Outcome, Unit};
 use crate::probes::protocol::Testing;
@@ -14,11 +14,11 @@ pub fn on_device(rig: &Rig) -> Result<Trial, Outcome> {
     let bytes = rig.working_size(4096 * MIB);
     let (checker, from, to) = (Checker::new(rig, 1)?, rig.allocate(bytes)?, rig.allocate(bytes)?);
     let groups = (bytes / 16 / u64::from(rig.width)) as u32;
-    let [seconds] = medians(|| {
+    let seconds = median(|| {
         let pattern = Pattern::fresh();
         checker.fill(from_ref(&from), pattern)?;
         let seconds = rig.time(|| rig.engine.launch("copy", groups, rig.width, &[to.argument(), from.argument()]))?;
-        checker.require(&to, pattern, "a copy on the device").map(|()| [seconds])
+        checker.require(&to, pattern, "a copy on the device").map(|()| seconds)
     })?;
     rig.log.set(Fact::MemoryBandwidth, (2.0 * bytes as f64 / seconds).round());
     Ok(passed(format!("verified copies of {}", Unit::Bytes.show(bytes as f64))).with("bytes", bytes))
@@ -31,7 +31,7 @@ pub fn transfers(rig: &Rig, testing: &Testing) -> Result<Trial, Outcome> {
     let host = rig.engine.pinned(bytes as usize / 4)?;
     let _turn = wait_for_turn(rig, testing);
     let mut on_host = Pattern::fresh();
-    let [down] = medians(|| {
+    let down = median(|| {
         on_host = Pattern::fresh();
         checker.fill(from_ref(&from), on_host)?;
         let seconds = rig.time(|| rig.engine.read(from.buffer, 0, host))?;
@@ -41,13 +41,13 @@ pub fn transfers(rig: &Rig, testing: &Testing) -> Result<Trial, Outcome> {
             return Err(Outcome::wrong_result(format!("a download left a bad word at offset {:#x}", 4 * index)));
         }
         rig.engine.write(to.buffer, host)?;
-        checker.require(&to, on_host, "a download and upload").map(|()| [seconds])
+        checker.require(&to, on_host, "a download and upload").map(|()| seconds)
     })?;
     // Data that has just come down is still in the host's caches, which slows an upload. So these are timed apart.
-    let [up] = medians(|| {
+    let up = median(|| {
         checker.fill(from_ref(&to), on_host.inverted())?;
         let seconds = rig.time(|| rig.engine.write(to.buffer, host))?;
-        checker.require(&to, on_host, "an upload").map(|()| [seconds])
+        checker.require(&to, on_host, "an upload").map(|()| seconds)
     })?;
     rig.log.set(Fact::DownloadBandwidth, (bytes as f64 / down).round());
     rig.log.set(Fact::UploadBandwidth, (bytes as f64 / up).round());

@@ -1,6 +1,6 @@
 //! `compute_test` and `fp32`.
 
-use super::rig::{Rig, medians};
+use super::rig::{Rig, median};
 use super::sums::{DOUBLES, Exercise, INTEGERS, MULTIPLY_ADD, MULTIPLY_ADDS, SINGLES, Sum, Tally};
 use super::{passed, tensor};
 use crate::facts::condition::has_member;
@@ -74,7 +74,7 @@ pub fn operations(rig: &Rig, exercise: &Exercise) -> f64 {
 
 pub fn rate(rig: &Rig) -> Result<Trial, Outcome> {
     let mut exercise = calibrated(rig)?;
-    let [seconds] = medians(|| Ok([exercise.run()?.0]))?;
+    let seconds = median(|| Ok(exercise.run()?.0))?;
     let operations = operations(rig, &exercise);
     rig.log.set(Fact::Fp32, (operations / seconds).round());
     Ok(passed(format!("verified launches of {operations:.1e} operations")).with("operations", operations as u64))

@@ -98,24 +98,24 @@ impl<'a> Rig<'a> {
     /// The seconds that `work` takes the device, from idle to idle.
     pub fn time(&self, work: impl FnOnce() -> Result<(), Outcome>) -> Result<f64, Outcome> {
         self.engine.finish()?;
-        let start = Instant::now();
-        self.log.as_one_call("a timed run", || work().and_then(|()| self.engine.finish()))?;
-        Ok(start.elapsed().as_secs_f64().max(1e-9))
+        self.log.as_one_call("a timed run", || {
+            let start = Instant::now();
+            work().and_then(|()| self.engine.finish())?;
+            Ok(start.elapsed().as_secs_f64().max(1e-9))
+        })
     }
 }
 
-/// The median of each figure over several runs, after others that bring the clocks up.
-pub fn medians<const N: usize>(mut run: impl FnMut() -> Result<[f64; N], Outcome>) -> Result<[f64; N], Outcome> {
+/// The median of several runs' seconds, after others that bring the clocks up.
+pub fn median(mut run: impl FnMut() -> Result<f64, Outcome>) -> Result<f64, Outcome> {
     const WARM_UP: Duration = Duration::from_millis(40);
-    const ENOUGH: Duration = Duration::from_millis(400);
+    const ENOUGH: Duration = Duration::from_millis(150);
     let start = Instant::now();
     while run().map(|_| start.elapsed() < WARM_UP)? {}
     let mut runs = Vec::new();
-    while runs.len() < 3 || (runs.len() < 11 && start.elapsed() < ENOUGH) {
+    while runs.len() < 3 || start.elapsed() < ENOUGH {
         runs.push(run()?);
     }
-    Ok(std::array::from_fn(|at| {
-        runs.sort_by(|a, b| a[at].total_cmp(&b[at]));
-        runs[runs.len() / 2][at]
-    }))
+    runs.sort_by(f64::total_cmp);
+    Ok(runs[runs.len() / 2])
 }

@@ -72,10 +72,10 @@ fn masks() {
     check("", 4).blames(&["empty-mask"], &["set and empty"]);
     check("-1", 4).blames(&["empty-mask"], &["`-1`"]);
     check("0,0", 0).blames(&["invalid-mask"], &["twice"]);
-    check("0,4,1,2", 1).blames(&["invalid-mask"], &["no device 4 among 4"]);
-    check("all", 0).blames(&["invalid-mask"], &["neither a number nor a UUID"]);
-    check("GPU-dead", 0).blames(&["invalid-mask"], &["likely"]);
-    check("1,2", 2).blames(&["narrow-mask"], &["leaves 2 of the 4"]);
+    check("0,4,1,2", 4).blames(&["invalid-mask"], &["no device 4 among 4"]);
+    check("all", 4).blames(&["invalid-mask"], &["neither a number nor a UUID"]);
+    check("GPU-dead", 4).blames(&["invalid-mask"], &["likely"]);
+    check("1,2", 4).blames(&["narrow-mask"], &["leaves 2 of the 4"]);
 }
 
 #[test]

@@ -1,0 +1,11 @@
+# From the root of the checkout: docker build -f examples/kubernetes/Dockerfile -t devcheck:0.1.0 .
+# NVIDIA's container runtime adds the driver's libraries. For AMD or Intel, end on your job's own image.
+FROM rust:1-bookworm AS build
+COPY . /source
+RUN cargo install --locked --path /source --root /usr/local
+
+FROM debian:bookworm-slim
+COPY --from=build /usr/local/bin/devcheck /usr/local/bin/
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 65534
+ENTRYPOINT ["devcheck"]

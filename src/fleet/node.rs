@@ -1,0 +1,117 @@
+//! One machine of a fleet: as much of its result as reports need, so that thousands fit in memory.
+
+use crate::evaluate::{Finding, Grade, Verdict};
+use crate::facts::table::Source;
+use crate::facts::{Fact, identity};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Node {
+    /// Unique in its fleet.
+    pub name: String,
+    pub ready: bool,
+    /// Where its result was read from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<u64>,
+    pub seconds: f64,
+    /// The name and the fingerprint of its expectations. `None` without a readable result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expectations: Option<String>,
+    pub results: Vec<Finding>,
+    pub devices: Vec<Card>,
+}
+
+/// A physical device, as the first backend that sees it describes it.
+#[derive(Clone, Serialize)]
+pub struct Card {
+    pub id: String,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub pci: Option<String>,
+    pub memory: Option<u64>,
+    pub driver: Option<String>,
+    pub vbios: Option<String>,
+    #[serde(flatten)]
+    pub figures: BTreeMap<Fact, f64>,
+    /// The figures that are well under the median of its model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outlying: Vec<Fact>,
+}
+
+impl Card {
+    /// Backends spell names and drivers differently, so cards are compared only within one.
+    pub fn model(&self) -> (&str, &str) {
+        (&self.name, self.id.split(':').next().unwrap_or_default())
+    }
+}
+
+impl Node {
+    pub fn of(verdict: Verdict, file: Option<String>) -> Node {
+        let snapshot = &verdict.snapshot;
+        let mut cards = identity::fewest(identity::cards(snapshot.views()));
+        cards.iter_mut().for_each(|card| {
+            card.views.sort_by_key(|view| (view.backend.name != crate::facts::HOST, snapshot.position(view)))
+        });
+        cards.sort_by_key(|card| (!card.views[0].device.is_type("gpu"), snapshot.position(&card.views[0])));
+        let describe = |card: &identity::Card| {
+            let text = |fact| card.views.iter().find_map(|view| view.device.show(fact));
+            let number = |fact| card.views.iter().find_map(|view| view.device.number(fact));
+            Card {
+                id: card.views[0].id(),
+                name: text(Fact::Name).unwrap_or_else(|| "a device without a name".to_owned()),
+                kind: text(Fact::Type).unwrap_or_default().to_lowercase(),
+                pci: text(Fact::Pci),
+                memory: number(Fact::Memory).map(|bytes| bytes as u64),
+                driver: text(Fact::Driver),
+                vbios: text(Fact::Vbios),
+                figures: measured().filter_map(|fact| Some((fact, number(fact)?))).collect(),
+                outlying: Vec::new(),
+            }
+        };
+        Node {
+            devices: cards.iter().map(describe).collect(),
+            name: if snapshot.host.name.is_empty() { verdict.host } else { snapshot.host.name.clone() },
+            ready: verdict.ready && !verdict.incomplete && !verdict.results.is_empty(),
+            file,
+            time: verdict.time,
+            seconds: verdict.seconds,
+            report: Some(verdict.name),
+            expectations: verdict.expectations,
+            results: verdict.results,
+        }
+    }
+
+    /// A machine whose result is missing or cannot be read.
+    pub fn silent(name: String, file: Option<String>, why: String) -> Node {
+        let mut node = Node { name, file, ..Node::default() };
+        node.add(super::FLEET, "result", Finding::trouble(Grade::Fail, "a whole result", vec![why], Vec::new()));
+        node
+    }
+
+    pub fn add(&mut self, check: &str, key: &str, finding: Finding) {
+        self.results.push(Finding { check: check.to_owned(), key: key.to_owned(), ..finding });
+    }
+
+    pub fn has_result(&self) -> bool {
+        self.report.is_some()
+    }
+
+    pub fn worst(&self) -> Grade {
+        self.results
+            .iter()
+            .map(|result| result.status)
+            .filter(|status| status.is_trouble())
+            .max()
+            .unwrap_or(Grade::Pass)
+    }
+}
+
+pub fn measured() -> impl Iterator<Item = Fact> {
+    Fact::ALL.iter().copied().filter(|fact| fact.source() == Source::Measured)
+}

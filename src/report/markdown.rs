@@ -1,0 +1,90 @@
+//! Markdown, for a job's summary or a comment.
+
+use super::{Judged, escape, fleet, style, terminal};
+use crate::evaluate::{Grade, Verdict};
+use crate::facts::text::shortened;
+use crate::fleet::Fleet;
+
+/// GitHub drops a summary of more than 1 MiB.
+const MOST_TROUBLES: usize = 50;
+const MOST_ROWS: usize = 300;
+
+pub fn render(judged: Judged) -> String {
+    style::page(match judged {
+        Judged::Machine(verdict) => machine(verdict),
+        Judged::Fleet(fleet) => many(fleet),
+    })
+}
+
+/// Text that can start no markup, link, mention or table cell.
+fn text(raw: &str) -> String {
+    let mut safe = String::new();
+    for c in escape::line(&shortened(raw, 400)).chars() {
+        let after_www =
+            c == '.' && safe.get(safe.len().saturating_sub(3)..).is_some_and(|end| end.eq_ignore_ascii_case("www"));
+        match c {
+            '<' => safe.push_str("&lt;"),
+            // No escape keeps an address from being linked, so a word joiner parts it.
+            '@' => safe.push_str("@&#8288;"),
+            _ if after_www || "\\`*_[]>#|~&!$:".contains(c) => safe.extend(['\\', c]),
+            _ => safe.push(c),
+        }
+    }
+    safe
+}
+
+fn mark(grade: Grade) -> String {
+    let sign = match grade {
+        Grade::Pass => "✅",
+        Grade::Skip => "➖",
+        Grade::Warn => "⚠️",
+        Grade::Fail | Grade::Error => "❌",
+    };
+    format!("{sign} {}", grade.word())
+}
+
+/// An indented block, which nothing inside it can end.
+fn block(heading: String, lines: Vec<String>) -> Vec<String> {
+    let body = lines.into_iter().take(30).map(|line| format!("    {}", shortened(&line, 400)));
+    [String::new(), heading, String::new()].into_iter().chain(body).collect()
+}
+
+fn rest(count: usize, shown: usize) -> Option<String> {
+    (count > shown).then(|| format!("\nAnd {} more, which the JSON result holds.", count - shown))
+}
+
+fn machine(verdict: &Verdict) -> Vec<String> {
+    let mut lines = vec![format!("### {}: {}", terminal::headline(verdict), text(&terminal::summary(verdict)))];
+    let (trouble, calm): (Vec<_>, Vec<_>) = verdict.results.iter().partition(|result| result.status.is_trouble());
+    for result in trouble.iter().take(MOST_TROUBLES) {
+        let place = result.place().map(|place| format!(" ({})", text(&place))).unwrap_or_default();
+        let details = [terminal::details(result, 8), terminal::causes(&Vec::from_iter(&result.diagnoses), 4)].concat();
+        lines.extend(block(format!("#### {} {}{place}", mark(result.status), text(&result.title())), details));
+    }
+    lines.extend(rest(trouble.len(), MOST_TROUBLES));
+    if !calm.is_empty() {
+        lines.push("\n| Status | Check | Found |\n|---|---|---|".to_owned());
+        let rows = calm.iter().take(MOST_ROWS);
+        lines.extend(rows.map(|result| {
+            format!("| {} | {} | {} |", mark(result.status), text(&result.title()), text(&result.message))
+        }));
+    }
+    lines.extend(rest(calm.len(), MOST_ROWS));
+    lines
+}
+
+fn many(fleet: &Fleet) -> Vec<String> {
+    let mut lines = vec![format!("### {}: {}", fleet::headline(fleet), text(&fleet::summary(fleet)))];
+    let troubles = fleet.troubles();
+    for trouble in troubles.iter().take(MOST_TROUBLES) {
+        let heading = format!(
+            "#### {} {} on {}",
+            mark(trouble.example().status),
+            text(&trouble.example().title()),
+            text(&trouble.hosts())
+        );
+        lines.extend(block(heading, fleet::details(trouble, 8)));
+    }
+    lines.extend(rest(troubles.len(), MOST_TROUBLES));
+    lines
+}

@@ -1,0 +1,33 @@
+//! A short mark of what a file expects, by which `merge` tells whether results are comparable.
+
+use super::yaml::{Body, Entry};
+
+/// Comments, layout, order and the keys that judge nothing make no difference. It is stored in results,
+/// so it is FNV-1a and not the standard library's hash, which may change.
+pub fn of(entries: &[Entry]) -> String {
+    let judging = entries.iter().filter(|entry| !["name", "timeout", "wait", "tries"].contains(&entry.key.as_str()));
+    let hash = map(judging)
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    format!("{hash:016x}")
+}
+
+fn map<'a>(entries: impl Iterator<Item = &'a Entry>) -> String {
+    sorted(entries.map(|entry| format!("{}\u{1}{}", entry.key, canonical(&entry.value.body))))
+}
+
+fn sorted(items: impl Iterator<Item = String>) -> String {
+    let mut items: Vec<String> = items.collect();
+    items.sort();
+    format!("\u{2}{}\u{3}", items.join("\0"))
+}
+
+fn canonical(body: &Body) -> String {
+    match body {
+        Body::Blank => String::new(),
+        Body::Text(text) => text.clone(),
+        Body::List(items) if items.len() == 1 => canonical(&items[0].body),
+        Body::List(items) => sorted(items.iter().map(|item| canonical(&item.body))),
+        Body::Map(entries) => map(entries.iter()),
+    }
+}

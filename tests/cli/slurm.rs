@@ -1,0 +1,128 @@
+//! A real three-node Slurm on loopback, with the example scripts.
+
+use crate::support::*;
+use std::net::TcpListener;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+struct Cluster {
+    daemons: Vec<Child>,
+    machine: Machine,
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        for daemon in self.daemons.iter_mut().rev() {
+            let _ = daemon.kill().and_then(|()| daemon.wait());
+        }
+    }
+}
+
+impl Cluster {
+    fn start(machine: Machine) -> Cluster {
+        let root = machine.path("").display().to_string();
+        let listeners = [(); 4].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let who = machine.shell("id -un; hostname -s").exits(0).stdout;
+        let (user, host) = who.trim().split_once('\n').unwrap();
+        let nodes: String = (1..=3)
+            .map(|at| format!("NodeName=gpu{at} NodeHostname={host} NodeAddr=127.0.0.1 Port={}\n", ports[at]))
+            .collect();
+        let settings = format!(
+            "ClusterName=test\nSlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={}\nSlurmUser={user}\nSlurmdUser={user}\n\
+             AuthInfo=socket={root}munge.socket\nStateSaveLocation={root}state\nSlurmdSpoolDir={root}spool-%n\n\
+             SlurmctldPidFile={root}ctld.pid\nSlurmdPidFile={root}%n.pid\nProctrackType=proctrack/pgid\nTaskPlugin=task/none\n\
+             MpiDefault=none\nMailProg=/bin/true\nCommunicationParameters=NoCtldInAddrAny,NoInAddrAny\n\
+             HealthCheckProgram={root}bin/health\nHealthCheckInterval=2\n{nodes}PartitionName=all Nodes=ALL Default=YES\n",
+            ports[0]
+        );
+        let file = machine.file("slurm.conf", settings);
+        let mut cluster = Cluster { daemons: Vec::new(), machine: machine.env("SLURM_CONF", file) };
+        cluster.machine.shell("mkdir state; head -c 128 /dev/urandom >munge.key; chmod 600 munge.key").exits(0);
+        let files = ["socket", "key-file", "pid-file", "seed-file"]
+            .map(|name| format!("--{name}={root}munge.{}", name.trim_end_matches("-file")));
+        cluster.spawn("munged", &format!("--foreground --force {}", files.join(" ")));
+        cluster.until("test -S munge.socket && echo up", "up");
+        cluster.spawn("slurmctld", "-D");
+        (1..=3).for_each(|at| cluster.spawn("slurmd", &format!("-D -N gpu{at}")));
+        cluster
+    }
+
+    fn spawn(&mut self, daemon: &str, arguments: &str) {
+        let log = std::fs::File::options().create(true).append(true).open(self.machine.path("daemons.log")).unwrap();
+        let mut command = self.machine.program(format!("/usr/sbin/{daemon}"));
+        self.daemons.push(command.args(arguments.split(' ')).stdout(Stdio::null()).stderr(log).spawn().unwrap());
+    }
+
+    #[track_caller]
+    fn until(&self, line: &str, wanted: &str) {
+        let end = Instant::now() + Duration::from_secs(90);
+        loop {
+            let printed = self.machine.shell(line).stdout;
+            if printed.contains(wanted) {
+                return;
+            }
+            assert!(Instant::now() < end, "`{wanted}` never came in:\n{printed}\n{}", self.machine.read("daemons.log"));
+            std::thread::sleep(Duration::from_millis(200));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn merge_names_the_faulty_node_and_the_health_check_drains_it() {
+    let machine = Machine::new().cuda(2);
+    let root = machine.path("").display().to_string();
+    machine.file("expect.yaml", "backends: cuda\nchecks: {gpus: {devices: 2}}");
+    // Each node's driver has the faults that are in the file of its name.
+    let node = format!(
+        "export LD_LIBRARY_PATH={root}lib DEVCHECK_SYSROOT={root}root STAND_IN_DEVICES=2 STAND_IN_FAULTS=$(cat {root}faults/$SLURMD_NODENAME 2>/dev/null)"
+    );
+    machine.script("devcheck", &format!("{node}\nexec {} \"$@\"", binary().display()));
+    let settings = format!(
+        "PATH={root}bin:/usr/bin SLURM_CONF={root}slurm.conf DEVCHECK_FILE={root}expect.yaml DEVCHECK_RESULT={root}health/%h.json"
+    );
+    machine.script(
+        "health",
+        &format!("[ -e {root}watching ] && {settings} exec {}", repository("examples/slurm/health-check").display()),
+    );
+    machine.file("faults/gpu2", "cuDevicePrimaryCtxRetain@1=error:214");
+
+    let cluster = Cluster::start(machine);
+    let (machine, states) = (&cluster.machine, "sinfo -hN -o '%N %T %E'");
+    cluster.until(states, "gpu1 idle none\ngpu2 idle none\ngpu3 idle none");
+    machine.shell("timeout 60 srun -N3 devcheck expect.yaml --json results/%h.json").exits(1);
+    machine.run("merge results --hosts gpu[1-3]").exits(1).prints(&[
+        "FAIL  gpus.kernel  gpu2\n",
+        "uncorrectable-ecc",
+        "2 of 3 hosts ready",
+    ]);
+
+    machine.shell("scontrol update NodeName=gpu3 State=DRAIN Reason=maintenance").exits(0);
+    machine.file("watching", "");
+    cluster.until(states, "gpu2 drained devcheck: gpus.kernel: cuda:1 (NVIDIA H100 80GB HBM3, 0000:11:00.0): cuDevicePrimaryCtxRetain returned CUDA_ERROR_ECC");
+    machine.file("faults/gpu2", "");
+    cluster.until(states, "gpu1 idle none\ngpu2 idle none\ngpu3 drained maintenance");
+
+    // Another's drain is neither taken over when the node fails, nor lifted when it passes.
+    for faults in ["cuInit=error:999", ""] {
+        machine.file("faults/gpu3", faults);
+        machine.shell(&format!("SLURMD_NODENAME=gpu3 health; {states}")).prints(&["gpu3 drained maintenance"]);
+    }
+}
+
+#[test]
+fn the_prolog_checks_only_the_jobs_gpus() {
+    let prolog = |gpus: &str| {
+        let machine = Machine::new()
+            .cuda(4)
+            .faults("cuLaunchKernel@2=wrong")
+            .env("SLURM_JOB_GPUS", gpus)
+            .env("DEVCHECK_RESULT", "r.json");
+        machine.shell(repository("examples/slurm/prolog").to_str().unwrap())
+    };
+    prolog("1,3").exits(0).prints(&["verified on 2 devices"]);
+    prolog("2,3").exits(1).prints(&["0000:12:00.0"]);
+    prolog("3,4").exits(1).prints(&["gpus.devices"]);
+    assert_eq!(prolog("").exits(0).stdout, "");
+}
