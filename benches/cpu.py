@@ -36,11 +36,12 @@ def listing(table: Table, _: Path) -> None:
 
 
 def backends(table: Table, scratch: Path) -> None:
-    def listing(*names: str) -> Run:
-        command: list[str | Path] = [DEVCHECK, "list", "--launch", "--backend", ",".join(names)]
-        return Run([command], codes=(0, 1))
+    def check(names: str) -> Run:
+        file = scratch / f"{len(names)}.yaml"
+        file.write_text(f"checks: {{any: {{select: {{backend: [{names}]}}, min_devices: 0}}}}")
+        return Run([[DEVCHECK, file]])
 
-    alone, beside = medians([listing("host"), listing("host", "cuda", "sycl")], 101)
+    alone, beside = medians([check("host"), check("host, cuda, sycl")], 101)
     each = (beside - alone) / 2
     table.row("An absent backend adds", f"{each * 1e3:.1f} ms", "under 5 ms", each < 0.005)
 

@@ -25,6 +25,9 @@ pub fn run(arguments: &DiffArgs) -> Result<Exit, Refusal> {
             )
         }
     };
+    if crate::supervise::os::caught_signal().is_some() {
+        return Ok(Exit::NotReady);
+    }
     let changes = changes::between(&before, &after);
     console::print(&diff::render(&changes))?;
     Ok(Exit::ready_if(changes.is_empty()))

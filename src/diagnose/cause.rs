@@ -15,6 +15,7 @@ pub struct Cause {
     card: Option<String>,
     /// True also of healthy machines, so it is told only beside a failure that it explains.
     pub is_ordinary: bool,
+    is_guess: bool,
 }
 
 /// Whether a backend can show a vendor's GPUs.
@@ -39,6 +40,7 @@ impl Cause {
             vendors: vec![None],
             card: None,
             is_ordinary: false,
+            is_guess: false,
         }
     }
 
@@ -58,6 +60,11 @@ impl Cause {
         Cause { is_ordinary, ..self }
     }
 
+    /// Marks it as told only where nothing surer explains the same absence.
+    pub fn guess_if(self, is_guess: bool) -> Cause {
+        Cause { is_guess, ..self }
+    }
+
     fn reaches(&self, backend: &str, vendor: Option<Vendor>) -> bool {
         let is_within = self.backends.is_empty() || self.backends.iter().any(|own| own == backend);
         is_within && self.vendors.contains(&vendor) && vendor.map_or(backend != HOST, |vendor| serves(backend, vendor))
@@ -69,7 +76,7 @@ impl Cause {
             && self.card.as_ref().zip(subject.card.as_ref()).is_none_or(|(own, other)| own == other)
     }
 
-    /// Whether this is a fallback that `other` makes needless.
+    /// Whether this is a fallback or a guess that `other` makes needless.
     pub fn gives_way_to(&self, other: &Cause) -> bool {
         let same_backend = self.backends.is_empty()
             || other.backends.is_empty()
@@ -77,11 +84,11 @@ impl Cause {
         let same_vendor = self.vendors == [None]
             || self.vendors.iter().any(|vendor| other.vendors.contains(vendor))
             || (other.vendors == [None] && !other.is_ordinary);
-        self.code.is_fallback()
-            && other.code < self.code
-            && other.code.bears_on(Topic::Missing)
-            && same_backend
-            && same_vendor
+        let is_weaker = match self.is_guess {
+            true => !other.is_guess && !other.is_ordinary && !other.code.is_fallback(),
+            false => self.code.is_fallback() && other.code < self.code,
+        };
+        is_weaker && other.code.bears_on(Topic::Missing) && same_backend && same_vendor
     }
 
     pub fn diagnosis(&self) -> Diagnosis {

@@ -126,7 +126,12 @@ fn unregistered(scene: &Scene, backend: &Backend) -> Vec<Cause> {
             Some(_) => return None,
         };
         // A machine that is only for CUDA is whole without these.
-        Some(Cause::new(Code::DriverFileMissing, message).of([vendor]).ordinary_if(backend.name == "vulkan"))
+        Some(
+            Cause::new(Code::DriverFileMissing, message)
+                .of([vendor])
+                .ordinary_if(backend.name == "vulkan")
+                .guess_if(named.is_some()),
+        )
     };
     let may_be_there = |vendor: Vendor| scene.has(vendor) || scene.evidence.bus.is_none();
     let is_lost = |(name, vendor, ..): &(&str, Vendor, &str, &str)| {
@@ -169,7 +174,7 @@ fn glvnd(scene: &mut Scene) {
     let lacks_egl = scene.evidence.libraries.get("libEGL.so.1").is_some_and(Vec::is_empty);
     if let Some(driver) = driver.filter(|_| lacks_egl && scene.has(Nvidia) && !scene.shows("vulkan", Nvidia)) {
         let message = format!("{} gives Vulkan no device, likely because libEGL.so.1 is not installed", driver.file);
-        scene.add(Cause::new(Code::GlvndMissing, message).of([Nvidia]).within(["vulkan"]));
+        scene.add(Cause::new(Code::GlvndMissing, message).of([Nvidia]).within(["vulkan"]).guess_if(true));
     }
 }
 

@@ -97,7 +97,7 @@ fn mig(scene: &mut Scene) {
             // CUDA shows one instance at a time, so where it shows any, the other cards may well have some.
             let others = cuda.views().next().is_some() || scene.evidence.variable("CUDA_VISIBLE_DEVICES").is_some();
             let message = format!("{pci} is in MIG mode and CUDA sees no instance of it: likely it has none");
-            scene.add(Cause::new(Code::MigWithoutInstance, message).of([Nvidia]).ordinary_if(others));
+            scene.add(Cause::new(Code::MigWithoutInstance, message).of([Nvidia]).ordinary_if(others).guess_if(true));
         }
     }
 }

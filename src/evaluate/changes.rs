@@ -49,11 +49,15 @@ fn backends(old: &Backend, new: &Backend, changes: &mut Vec<Change>) {
     let platforms = |backend: &Backend| -> Vec<String> {
         backend.platforms.iter().map(|platform| joined(platform.name.iter().chain(&platform.version), ", ")).collect()
     };
-    let extensions = |backend: &Backend| -> Vec<String> {
-        backend.platforms.iter().flat_map(|platform| platform.extensions.clone()).collect()
-    };
     sets(changes, &old.name, "platforms", &platforms(old), &platforms(new));
-    sets(changes, &old.name, "extensions", &extensions(old), &extensions(new));
+    for before in &old.platforms {
+        let mut namesakes = new.platforms.iter().filter(|after| after.name == before.name);
+        if let Some(after) =
+            namesakes.clone().find(|after| after.extensions == before.extensions).or_else(|| namesakes.next())
+        {
+            sets(changes, &old.name, "extensions", &before.extensions, &after.extensions);
+        }
+    }
 }
 
 fn sets(changes: &mut Vec<Change>, place: &str, what: &str, old: &[String], new: &[String]) {

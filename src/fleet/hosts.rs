@@ -1,5 +1,6 @@
 //! Slurm's notation for lists of hosts: `gpu[001-014,200],login1`.
 
+use crate::facts::text::joined;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST: usize = 200_000;
@@ -75,25 +76,26 @@ pub fn fold<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     for (prefix, digits, suffix) in names.into_iter().map(parts) {
         families.entry((prefix, suffix, digits.is_empty())).or_default().insert((digits.len(), digits));
     }
-    let family = |((prefix, suffix, _), members): (&(&str, &str, bool), &BTreeSet<(usize, &str)>)| {
-        let mut runs: Vec<(&str, &str)> = Vec::new();
-        for &(_, digits) in members {
-            let follows = |(first, last): &&mut (&str, &str)| {
-                last.parse::<u64>().is_ok_and(|last| format!("{:0width$}", last + 1, width = first.len()) == digits)
-            };
-            match runs.last_mut().filter(follows) {
-                Some(run) => run.1 = digits,
-                None => runs.push((digits, digits)),
-            }
+    joined(families.iter().map(|((prefix, suffix, _), members)| fold_family(prefix, suffix, members)), ",")
+}
+
+/// `members` are each name's digits, after their count.
+fn fold_family(prefix: &str, suffix: &str, members: &BTreeSet<(usize, &str)>) -> String {
+    let mut runs: Vec<(&str, &str)> = Vec::new();
+    for &(_, digits) in members {
+        let follows = |(first, last): &&mut (&str, &str)| {
+            last.parse::<u64>().is_ok_and(|last| format!("{:0width$}", last + 1, width = first.len()) == digits)
+        };
+        match runs.last_mut().filter(follows) {
+            Some(run) => run.1 = digits,
+            None => runs.push((digits, digits)),
         }
-        let runs = crate::facts::text::joined(
-            runs.iter()
-                .map(|(first, last)| if first == last { (*first).to_owned() } else { format!("{first}-{last}") }),
-            ",",
-        );
-        if members.len() == 1 { format!("{prefix}{runs}{suffix}") } else { format!("{prefix}[{runs}]{suffix}") }
-    };
-    crate::facts::text::joined(families.iter().map(family), ",")
+    }
+    let runs = joined(
+        runs.iter().map(|(first, last)| if first == last { (*first).to_owned() } else { format!("{first}-{last}") }),
+        ",",
+    );
+    if members.len() == 1 { format!("{prefix}{runs}{suffix}") } else { format!("{prefix}[{runs}]{suffix}") }
 }
 
 #[cfg(test)]

@@ -37,7 +37,7 @@ pub fn memory_headroom() -> Option<u64> {
     let number = |path: PathBuf| read(path)?.parse::<u64>().ok();
     let mut rooms = Vec::from_iter(memory("MemAvailable"));
     for line in read("/proc/self/cgroup").unwrap_or_default().lines() {
-        let (root, limit, used) = match line.splitn(3, ':').nth(1) {
+        let (root, limit, used) = match line.split(':').nth(1) {
             Some("") => ("/sys/fs/cgroup", "memory.max", "memory.current"),
             Some("memory") => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
             _ => continue,

@@ -9,7 +9,7 @@ use crate::fleet::{Fleet, Trouble};
 /// Troubles are told in full until this many lines are used, then in a line each until the screen is full.
 const LINES_IN_FULL: usize = 24;
 const MOST_LINES: usize = 36;
-const MOST_VARIANTS: usize = 2;
+const MOST_VARIANTS: usize = 4;
 
 pub fn render(fleet: &Fleet) -> String {
     let (mut lines, troubles) = (Vec::new(), fleet.troubles());

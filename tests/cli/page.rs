@@ -22,7 +22,7 @@ fn look(machine: &Machine, page: &str, with_scripts: bool, function: &str) -> Va
     let mut parts = encoded.trim().split('%');
     let mut bytes = parts.next().unwrap().as_bytes().to_vec();
     parts.for_each(|part| {
-        bytes.extend([u8::from_str_radix(&part[..2], 16).unwrap()].iter().chain(part[2..].as_bytes()))
+        bytes.extend([u8::from_str_radix(&part[..2], 16).unwrap()].iter().chain(&part.as_bytes()[2..]))
     });
     serde_json::from_slice(&bytes).unwrap()
 }

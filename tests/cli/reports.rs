@@ -127,3 +127,13 @@ fn files_of_every_released_format_still_open() {
         }
     }
 }
+
+#[test]
+fn a_stored_result_opens_whole_with_its_health_and_deep_tests() {
+    let path = repository("fixtures/formats/1/result-deep.json");
+    let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    let again =
+        Machine::new().run(&format!("builtin:deep --snapshot {} --format json", path.display())).exits(0).json();
+    assert_eq!((&again["snapshot"], &again["expectations"]), (&stored["snapshot"], &stored["expectations"]));
+    Machine::new().run(&format!("merge {}", repository("fixtures/formats/1/result.json").display())).exits(0);
+}

@@ -58,21 +58,21 @@ fn devices(cards: &[Card], one_each: bool) -> String {
             let ends = values().reduce(f64::min).into_iter().chain(values().reduce(f64::max));
             joined(distinct(ends.map(|value| fact.show(value))), " to ")
         };
+        let model = if like.len() > 1 { format!("{} × {}", like.len(), first.name) } else { first.name.clone() };
         let known =
             [first.memory.map(|bytes| Unit::Bytes.show(bytes as f64)), first.driver.clone(), first.vbios.clone()];
-        let cells = [which, format!("{} × {}", like.len(), first.name)]
-            .into_iter()
-            .chain(known.map(Option::unwrap_or_default))
-            .chain(figures.iter().map(range));
+        let cells =
+            [which, model].into_iter().chain(known.map(Option::unwrap_or_default)).chain(figures.iter().map(range));
         format!("<tr>{}", cells.map(|cell| format!("<td>{}", text(&cell))).collect::<String>())
     };
     if cards.is_empty() {
         return "<p class=\"dim\">No device is recorded.</p>".to_owned();
     }
-    let headings = joined(
-        ["device", "model", "memory", "driver", "VBIOS"].into_iter().chain(figures.iter().map(|fact| fact.name())),
-        "<th>",
-    );
+    let heading = |fact: &Fact| {
+        if *fact == Fact::MemoryBandwidth { "bandwidth" } else { fact.name().trim_end_matches("_bandwidth") }
+    };
+    let headings =
+        joined(["device", "model", "memory", "driver", "VBIOS"].into_iter().chain(figures.iter().map(heading)), "<th>");
     format!(
         "<div class=\"scroll\"><table class=\"plain\"><tr><th>{headings}{}</table></div>",
         cards.chunk_by(is_like).map(row).collect::<String>()

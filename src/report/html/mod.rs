@@ -48,7 +48,7 @@ pub fn render(fleet: &Fleet) -> String {
         sign = sign(grade),
         summary = text(&summary),
         time = fleet.time.and_then(date).unwrap_or_default(),
-        troubles = if is_alone { String::new() } else { troubles(fleet) },
+        troubles = troubles(fleet),
         plots = plot::all(fleet),
         grid = grid::table(&nodes),
         hosts_heading = if is_alone { "Details" } else { "Hosts" },

@@ -19,6 +19,9 @@ fn a_library_that_no_file_names() {
     machine.check(OPENCL).exits(1).blames(&["driver-file-missing"], &["libnvidia-opencl.so.1 is installed"]);
     let ignored = machine.env("OCL_ICD_FILENAMES", "libnvidia-opencl.so.1");
     ignored.check(OPENCL).exits(1).blames(&["driver-file-missing"], &["ignores that variable"]);
+    let ignored = ignored.env("CUDA_VISIBLE_DEVICES", "");
+    ignored.check(OPENCL).exits(1).blames(&["empty-mask"], &[]);
+    let ignored = ignored.without("CUDA_VISIBLE_DEVICES");
     ignored.file("vendors/nvidia.icd", "libnvidia-opencl.so.1\n");
     ignored.run("list --format json").exits(0).blames(&[], &[]);
 }
