@@ -1,6 +1,6 @@
 """The benchmarks that need no GPU. Run `scripts/test` once first, for the drivers.
 
-    cargo build --release && python3 benches/cpu.py
+cargo build --release && python3 benches/cpu.py
 """
 
 import copy
