@@ -42,6 +42,16 @@ def main() -> None:
             if (done.returncode, found) != (code, expected):
                 raise SystemExit(f"{name}: exit {done.returncode} with {found}, not {code} with {expected}")
 
+        each, merged, tried = Path(scratch, "%h.json"), Path(scratch, "merged.xml"), Path(scratch, "tried.xml")
+        once: list[str | Path] = [devcheck, "builtin:smoke", "--wait=1s", "--host-name=a", "--json", each]
+        subprocess.run([*once, "--junit", tried], capture_output=True, check=True)
+        merge: list[str | Path] = [devcheck, "merge", Path(scratch, "a.json"), "--hosts", "a,b", "--junit", merged]
+        subprocess.run(merge, capture_output=True, check=False)
+        subprocess.run(["xmllint", "--noout", "--schema", schema, tried, merged], check=True)
+        failures = [(suite.hostname, suite.failures) for suite in JUnitXml.fromfile(str(merged))]
+        if failures != [("a", 0), ("b", 1)]:
+            raise SystemExit(f"the merged report has {failures}")
+
 
 if __name__ == "__main__":
     main()

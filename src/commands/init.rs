@@ -32,8 +32,12 @@ pub fn run(arguments: &InitArgs) -> Result<Exit, Refusal> {
 
     let text = starter::write(&snapshot, arguments.deep);
     tell_what_is_left_out(&snapshot);
-    let Some(spec) = parse(&text, &snapshot, arguments).ok().filter(|spec| !spec.checks.is_empty()) else {
-        say("No device here works, so nothing was written.");
+    // A file about the CPU, from a GPU machine whose driver is down, would pass on that machine for ever.
+    let is_down = |name: &&str| snapshot.backend(name).is_some_and(|backend| backend.outcome.status.is_broken());
+    let has_lost_gpus = !starter::has_gpus(&snapshot) && ["cuda", "hip", "level_zero"].iter().any(is_down);
+    let Some(spec) = parse(&text, &snapshot, arguments).ok().filter(|spec| !spec.checks.is_empty() && !has_lost_gpus)
+    else {
+        say("What this machine should have does not work, so nothing was written.");
         return Ok(Exit::NotReady);
     };
     let was_launched = snapshot.views().any(|view| view.device.kernel.is_some());

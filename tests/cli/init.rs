@@ -68,6 +68,8 @@ fn without_a_gpu_it_says_so_and_describes_the_host() {
 fn a_broken_machine_is_no_example() {
     let machine = Machine::new().cuda(2).faults("cuLaunchKernel@1=wrong");
     machine.run("init").exits(1).complains(&["cuda:1", "wrong answer", "nothing was written"]);
+    let machine = machine.faults("cuInit=error:803");
+    machine.run("init").exits(1).complains(&["driver-version-mismatch", "nothing was written"]);
     assert!(!machine.path("expect.yaml").exists());
     let ill = snapshot(&[("cuda", vec![gpu(0, json!({"uncorrected_errors": 3}))])]);
     assert_eq!(init(&ill).exits(1).complains(&["uncorrectable-ecc"]).stdout, "");
