@@ -69,9 +69,10 @@ fn answer(expect: &Expect, index: usize, system: &System) -> Option<(bool, Strin
         Expect::InfinibandPorts(least) => {
             let ports = system.infiniband.as_ref()?.iter();
             let (up, others): (Vec<_>, Vec<_>) =
-                ports.partition(|port| port.state == "ACTIVE" && port.link_layer != "Ethernet");
+                ports.partition(|port| port.state == "ACTIVE" && port.link_layer == "InfiniBand");
             let others = others.iter().map(|port| {
-                format!("{} is {}", port.name, if port.state == "ACTIVE" { &port.link_layer } else { &port.state })
+                let what = if port.state == "ACTIVE" { &port.link_layer } else { &port.state };
+                format!("{} is {}", port.name, if what.is_empty() { "unknown" } else { what })
             });
             (up.len() >= *least, joined([format!("{} active", up.len())].into_iter().chain(others), "; "))
         }

@@ -35,13 +35,19 @@ fn call<T>(log: &Log, name: &str, make: impl FnOnce() -> Result<T, NvmlError>) -
     })
 }
 
-/// Records a fact, unless the card or its driver simply has no such thing.
+fn is_among(error: &Outcome, codes: [u32; 2]) -> bool {
+    codes.iter().any(|code| error.code == Some((*code).into()))
+}
+
+/// Whether the card or its driver simply has no such thing.
+fn is_lacking(error: &Outcome) -> bool {
+    is_among(error, [sys::nvmlReturn_enum_NVML_ERROR_NOT_SUPPORTED, sys::nvmlReturn_enum_NVML_ERROR_FUNCTION_NOT_FOUND])
+}
+
 fn record(log: &Log, fact: Fact, answer: Result<impl Into<Value>, Outcome>) {
     let fatal = [sys::nvmlReturn_enum_NVML_ERROR_GPU_IS_LOST, sys::nvmlReturn_enum_NVML_ERROR_RESET_REQUIRED];
-    let lacking = [sys::nvmlReturn_enum_NVML_ERROR_NOT_SUPPORTED, sys::nvmlReturn_enum_NVML_ERROR_FUNCTION_NOT_FOUND];
-    let is_among = |error: &Outcome, codes: [u32; 2]| codes.iter().any(|code| error.code == Some((*code).into()));
     match answer {
-        Err(error) if is_among(&error, lacking) => {}
+        Err(error) if is_lacking(&error) => {}
         Err(error) if is_among(&error, fatal) => log.learn(Device { fault: Some(error), ..Device::default() }),
         answer => log.fact(fact, answer),
     }
@@ -90,9 +96,9 @@ fn usage(card: &Card, log: &Log) {
     record(log, Fact::FreeMemory, memory.map(|memory| memory.free));
     let compute = call(log, "nvmlDeviceGetComputeRunningProcesses", || card.running_compute_processes());
     let graphics = call(log, "nvmlDeviceGetGraphicsRunningProcesses", || card.running_graphics_processes());
-    let count = compute.map(|compute| {
-        let is_other = |process: &&_| !compute.contains(process);
-        compute.len() + graphics.iter().flatten().filter(is_other).count()
+    let count = compute.and_then(|compute| {
+        let graphics = graphics.or_else(|error| if is_lacking(&error) { Ok(Vec::new()) } else { Err(error) })?;
+        Ok(compute.len() + graphics.iter().filter(|process| !compute.contains(process)).count())
     });
     record(log, Fact::Processes, count);
 }

@@ -253,3 +253,12 @@ fn the_ptx_is_the_sources_and_assembles_for_old_and_new_cards() {
         }
     }
 }
+
+#[test]
+fn fp64_is_not_passed_over_when_the_extensions_are_unknown() {
+    let machine = cuda(1).env("STAND_IN_UNREAD", "75");
+    on_gpus(&machine, "compute_test: true, stress: 1ms")
+        .exits(1)
+        .has("d.compute_test", "fail", &["needs the device's extensions"])
+        .has("d.stress", "fail", &["needs the device's extensions"]);
+}

@@ -144,3 +144,16 @@ fn a_slow_card_is_put_down_to_its_power_limit() {
         .exits(1)
         .blames(&["power-limit-lowered"], &["200 W", "700 W"]);
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn processes_are_unknown_if_either_list_fails() {
+    let check = |fault: &str| monitored(1).faults(fault).check("checks: {gpus: {processes: 0}}");
+    check("nvmlDeviceGetGraphicsRunningProcesses_v3=error:999").exits(1).has(
+        "gpus.processes",
+        "fail",
+        &["not reported", "(999)"],
+    );
+    // A card without graphics has no such list.
+    check("nvmlDeviceGetGraphicsRunningProcesses_v3=error:3").exits(0);
+}

@@ -111,3 +111,13 @@ fn a_signal_ends_the_wait_with_a_whole_report() {
         .exits(143);
     assert_has(&machine.read("r.json"), &["\"incomplete\": true", "SIGTERM"]);
 }
+
+#[test]
+fn a_port_of_unknown_kind_is_not_infiniband() {
+    let machine = Machine::new().system("/sys/class/infiniband/mlx5_0/ports/1/state", "4: ACTIVE");
+    machine.check("system: {min_infiniband_ports: 1}").exits(1).has(
+        "system.min_infiniband_ports",
+        "fail",
+        &["0 active; mlx5_0/1 is unknown"],
+    );
+}

@@ -1,6 +1,6 @@
 //! `compute_test` and `fp32`.
 
-use super::rig::{Rig, median};
+use super::rig::{Rig, median, not_reported};
 use super::sums::{DOUBLES, Exercise, INTEGERS, MULTIPLY_ADD, MULTIPLY_ADDS, SINGLES, Sum, Tally};
 use super::{passed, tensor};
 use crate::facts::condition::has_member;
@@ -11,15 +11,15 @@ use std::collections::BTreeSet;
 
 pub const ROUNDS: u32 = 2048;
 
-pub fn sums(rig: &Rig) -> Vec<&'static Sum> {
-    let extensions = rig.device.members(Fact::Extensions).unwrap_or_default();
+pub fn sums(rig: &Rig) -> Result<Vec<&'static Sum>, Outcome> {
+    let extensions = rig.device.members(Fact::Extensions).ok_or_else(|| not_reported(Fact::Extensions))?;
     let has_doubles = has_member(extensions, "fp64") || has_member(extensions, "cl_khr_fp64");
-    [&INTEGERS, &SINGLES].into_iter().chain(has_doubles.then_some(&DOUBLES)).collect()
+    Ok([&INTEGERS, &SINGLES].into_iter().chain(has_doubles.then_some(&DOUBLES)).collect())
 }
 
 pub fn test(rig: &Rig) -> Result<Trial, Outcome> {
     let mut kinds = Vec::new();
-    for sum in sums(rig) {
+    for sum in sums(rig)? {
         let mut exercise = Exercise::new(rig, sum, ROUNDS)?;
         on_every_unit(rig, sum.name, || Ok(exercise.run()?.1))?;
         kinds.push(sum.name);

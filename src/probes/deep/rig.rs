@@ -45,12 +45,7 @@ impl Allocation<'_> {
 impl<'a> Rig<'a> {
     pub fn new(engine: Box<dyn Engine + 'a>, testing: &Testing, log: &'a Log<'a>) -> Result<Rig<'a>, Outcome> {
         let device = log.known();
-        let known = |fact: Fact| {
-            let number = device.number(fact).filter(|number| *number >= 1.0);
-            number.ok_or_else(|| {
-                Outcome::failed(format!("the test needs the device's {}, which is not reported", fact.name()))
-            })
-        };
+        let known = |fact| device.number(fact).filter(|number| *number >= 1.0).ok_or_else(|| not_reported(fact));
         let (units, width) =
             (known(Fact::ComputeUnits)? as u32, 1 << (known(Fact::WorkGroupSize)? as u32).min(256).ilog2());
         let total = known(Fact::Memory)? as u64;
@@ -104,6 +99,10 @@ impl<'a> Rig<'a> {
             Ok(start.elapsed().as_secs_f64().max(1e-9))
         })
     }
+}
+
+pub fn not_reported(fact: Fact) -> Outcome {
+    Outcome::failed(format!("the test needs the device's {}, which is not reported", fact.name()))
 }
 
 /// The median of several runs' seconds, after others that bring the clocks up.

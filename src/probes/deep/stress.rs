@@ -39,8 +39,10 @@ pub fn test(rig: &Rig, seconds: f64) -> Result<Trial, Outcome> {
 fn load(rig: &Rig, seconds: f64, record: &mut Record) -> Result<(), Outcome> {
     let (checker, block) = (Checker::new(rig, 1)?, rig.allocate(rig.working_size(8192 * MIB))?);
     let mut heavy = compute::calibrated(rig)?;
-    let mut light: Vec<Exercise> =
-        compute::sums(rig).into_iter().map(|sum| Exercise::new(rig, sum, compute::ROUNDS)).collect::<Result<_, _>>()?;
+    let mut light: Vec<Exercise> = compute::sums(rig)?
+        .into_iter()
+        .map(|sum| Exercise::new(rig, sum, compute::ROUNDS))
+        .collect::<Result<_, _>>()?;
     let sensors = sensors(rig);
     let interval = (seconds / 10.0).min(1.0).max(seconds / 10_000.0);
     let start = Instant::now();
