@@ -2,13 +2,14 @@
 
 use super::check::judge;
 use super::exit::{Exit, Refusal};
+use super::io::console::{self, say};
 use super::io::input::{self, Expectations};
+use super::io::machine;
 use super::io::target::Target;
-use super::io::{console, machine};
 use crate::cli::InitArgs;
 use crate::facts::{BUILT_IN, Snapshot};
 use crate::gather::{Health, Plan};
-use crate::report::{escape, json, listing, style, terminal};
+use crate::report::{json, listing, style, terminal};
 use crate::spec::{Source, Spec, schema};
 use crate::{diagnose, starter};
 use std::path::Path;
@@ -24,7 +25,8 @@ pub fn run(arguments: &InitArgs) -> Result<Exit, Refusal> {
     if crate::supervise::os::caught_signal().is_some() {
         return Ok(Exit::NotReady);
     }
-    if arguments.deep && recorded.is_some() && snapshot.views().all(|view| view.device.tests.is_empty()) {
+    let is_tested = snapshot.views().any(|view| !view.device.tests.is_empty());
+    if arguments.deep && recorded.is_some() && !is_tested {
         return Err(Refusal::Input(
             "the snapshot holds no deep test: record one with `devcheck builtin:deep --json PATH`".to_owned(),
         ));
@@ -34,15 +36,15 @@ pub fn run(arguments: &InitArgs) -> Result<Exit, Refusal> {
     tell_what_is_left_out(&snapshot);
     // A file about the CPU, from a GPU machine whose driver is down, would pass on that machine for ever.
     let is_down = |name: &&str| snapshot.backend(name).is_some_and(|backend| backend.outcome.status.is_broken());
-    let has_lost_gpus = !starter::has_gpus(&snapshot) && ["cuda", "hip", "level_zero"].iter().any(is_down);
+    let has_gpus = snapshot.has_gpus();
+    let has_lost_gpus = !has_gpus && ["cuda", "hip", "level_zero"].iter().any(is_down);
     let Some(spec) = parse(&text, &snapshot, arguments).ok().filter(|spec| !spec.checks.is_empty() && !has_lost_gpus)
     else {
         say("What this machine should have does not work, so nothing was written.");
         return Ok(Exit::NotReady);
     };
     let was_launched = snapshot.views().any(|view| view.device.kernel.is_some());
-    let (has_gpus, is_tested) =
-        (starter::has_gpus(&snapshot), snapshot.views().any(|view| !view.device.tests.is_empty()));
+
     let verdict = judge("init", &spec, snapshot);
     if verdict.results.iter().any(|result| result.status.is_failure() && (was_launched || result.key != "kernel")) {
         console::print_aside(&terminal::render(&verdict));
@@ -69,10 +71,6 @@ pub fn run(arguments: &InitArgs) -> Result<Exit, Refusal> {
         say(&format!("Wrote {}. Commit it, and run `devcheck{argument}` before each job.", path.display()));
     }
     Ok(Exit::Ready)
-}
-
-fn say(sentence: &str) {
-    console::print_aside(&(escape::line(sentence) + "\n"));
 }
 
 fn refuse_to_overwrite(InitArgs { path, force, .. }: &InitArgs) -> Result<(), Refusal> {

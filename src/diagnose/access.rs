@@ -48,7 +48,7 @@ fn container(scene: &mut Scene) {
         |vendor: &Vendor| !has_node(*vendor) && scene.gpus(*vendor).all(|view| view.backend.name == "vulkan");
     let on_bus = |vendor: &Vendor| evidence.gpus(*vendor).next().is_some();
     let present: Vec<Vendor> = Vendor::ALL.into_iter().filter(on_bus).filter(is_shut_out).collect();
-    let sees_a_gpu = scene.snapshot.views().any(|view| view.device.is_type("gpu"));
+    let sees_a_gpu = scene.snapshot.has_gpus();
     let mut causes = Vec::new();
     if !present.is_empty() {
         let makers = joined(present.iter().map(|vendor| vendor.name()), " and ");

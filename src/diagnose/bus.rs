@@ -8,17 +8,17 @@ use crate::facts::vendor::Vendor;
 use crate::facts::{Backend, Fact, Status};
 
 const NVML_GPU_IS_LOST: i64 = 15;
-const XID_FALLEN_OFF: u32 = 79;
+pub const XID_FALLEN_OFF: u32 = 79;
 
 pub fn apply(scene: &mut Scene) {
     for vendor in Vendor::ALL {
         let gpus: Vec<&BusGpu> = scene.evidence.gpus(vendor).collect();
-        let mut causes = [bindings(scene, &gpus), short_counts(scene, vendor, &gpus), unlisted(scene, vendor, &gpus)];
-        scene.causes.extend(causes.iter_mut().flat_map(std::mem::take).map(|cause| cause.of([vendor])));
+        let causes = [bindings(scene, &gpus), short_counts(scene, vendor, &gpus), unlisted(scene, vendor, &gpus)];
+        scene.causes.extend(causes.into_iter().flatten().map(|cause| cause.of([vendor])));
         fallen(scene, vendor, &gpus);
         partitions(scene, vendor, &gpus);
     }
-    let sees_a_gpu = scene.snapshot.views().any(|view| view.device.is_type("gpu"));
+    let sees_a_gpu = scene.snapshot.has_gpus();
     if scene.evidence.bus.as_ref().is_some_and(Vec::is_empty) && !sees_a_gpu && scene.evidence.container.is_none() {
         scene.add(
             Cause::new(Code::NoGpu, "the PCI bus has no NVIDIA, AMD or Intel GPU").of(Vendor::ALL).ordinary_if(true),
@@ -46,7 +46,7 @@ fn bindings(scene: &Scene, gpus: &[&BusGpu]) -> Vec<Cause> {
         |gpu: &BusGpu| scene.snapshot.backends.iter().any(|backend| backend.name != "vulkan" && lists(backend, gpu));
     let idle: Vec<&BusGpu> =
         gpus.iter().copied().filter(|gpu| !gpu.is_driven() && !gpu.unresponsive && !works(gpu)).collect();
-    let sees_a_gpu = scene.snapshot.views().any(|view| view.device.is_type("gpu"));
+    let sees_a_gpu = scene.snapshot.has_gpus();
     let explain = |driver: &Option<String>| {
         let which = named(&idle.iter().copied().filter(|gpu| gpu.driver == *driver).collect::<Vec<_>>());
         match driver {
@@ -139,8 +139,7 @@ fn unlisted(scene: &Scene, vendor: Vendor, gpus: &[&BusGpu]) -> Vec<Cause> {
             backend.outcome.status == Status::Absent && backend.outcome.call.as_deref() == Some("dlopen")
         });
     // Where any GPU works, one that nothing drives is most often a processor's own, and no one's loss.
-    let is_ordinary = scene.snapshot.backend(own_backend(vendor)).is_none()
-        || scene.snapshot.views().any(|view| view.device.is_type("gpu"));
+    let is_ordinary = scene.snapshot.backend(own_backend(vendor)).is_none() || scene.snapshot.has_gpus();
     let has_any_runtime = !blind.is_empty();
     let mut causes = Vec::new();
     if !absent.is_empty() {

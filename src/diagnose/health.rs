@@ -105,8 +105,8 @@ fn circumstances(view: &View, label: &str) -> Vec<Cause> {
     let processes = device.number(Fact::Processes).filter(|count| *count > 0.0);
     // A driver's own buffers take a little, with no process at all.
     let is_held = used.zip(total).is_some_and(|(used, total)| used > 0.01 * total);
-    let mut outcomes = device.kernel.iter().chain(device.tests.values().map(|trial| &trial.outcome));
-    let is_beside_the_point = outcomes.any(|outcome| outcome.is_wrong_result() || outcome.status.is_death());
+
+    let is_beside_the_point = device.outcomes().any(|outcome| outcome.is_wrong_result() || outcome.status.is_death());
     if (processes.is_some() || is_held) && !is_beside_the_point {
         let who = match processes {
             Some(1.0) => "another process holds".to_owned(),
@@ -121,7 +121,7 @@ fn circumstances(view: &View, label: &str) -> Vec<Cause> {
 
 fn xids(scene: &mut Scene) {
     // Xid 79 has a code of its own.
-    let events = distinct(scene.evidence.xids.iter().flatten().filter(|xid| xid.code != 79));
+    let events = distinct(scene.evidence.xids.iter().flatten().filter(|xid| xid.code != super::bus::XID_FALLEN_OFF));
     for pci in distinct(events.iter().map(|xid| &xid.pci)) {
         let kinds =
             HARDWARE_XIDS.iter().filter(|(code, _)| events.iter().any(|xid| xid.pci == *pci && xid.code == *code));

@@ -22,8 +22,7 @@ const BUILD_CALLS: &[&str] = &[
 
 pub fn apply(scene: &mut Scene) {
     for view in scene.snapshot.views() {
-        let outcomes = view.device.kernel.iter().chain(view.device.tests.values().map(|trial| &trial.outcome));
-        for kernel in outcomes.filter(|outcome| !outcome.is_ok()) {
+        for kernel in view.device.outcomes().filter(|outcome| !outcome.is_ok()) {
             scene.causes.extend(failure(&view, kernel).map(|cause| cause.on(&view).within([&view.backend.name])));
         }
     }

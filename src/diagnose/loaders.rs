@@ -115,9 +115,7 @@ fn unregistered(scene: &Scene, backend: &Backend) -> Vec<Cause> {
             .find_map(|name| Some(format!(" ({name} is `{}`)", scene.evidence.variable(name)?)));
         let message = match named {
             None => format!("{installed} is installed, and no driver file names it{}", place.unwrap_or_default()),
-            Some(driver)
-                if driver.file == "OCL_ICD_FILENAMES" && driver.error.is_none() && !has_platform(backend, vendor) =>
-            {
+            Some(driver) if driver.file == "OCL_ICD_FILENAMES" && driver.error.is_none() => {
                 format!(
                     "only OCL_ICD_FILENAMES names {library}, and likely {} ignores that variable",
                     backend.library.as_deref()?

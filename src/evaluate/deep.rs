@@ -54,8 +54,7 @@ pub fn judge(test: DeepTest, extent: Extent, selection: &Selection, snapshot: &S
     })
 }
 
-pub fn judge_figure(condition: &Condition, selection: &Selection, snapshot: &Snapshot) -> Finding {
-    let test = DeepTest::measuring(condition.fact).unwrap_or(DeepTest::Fp32);
+pub fn judge_figure(test: DeepTest, condition: &Condition, selection: &Selection, snapshot: &Snapshot) -> Finding {
     each_card(condition.expected(), test, selection, snapshot, |view| {
         let (device, holds) = (view.device, condition.holds(view.device)?);
         let link = device

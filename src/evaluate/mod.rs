@@ -62,9 +62,12 @@ fn judge(rule: &Rule, check: &Check, selection: &Selection, snapshot: &Snapshot)
             Finding::plain(Grade::Skip, "turned off")
         }
         _ if selection.cards.is_empty() => Finding::plain(Grade::Skip, "no device selected"),
-        Expect::Fact(condition) if rule.expect.test().is_some() => deep::judge_figure(condition, selection, snapshot),
+
         Expect::Test(test, Some(extent)) => deep::judge(*test, *extent, selection, snapshot),
-        Expect::Fact(condition) => fact::judge(condition, &rule.key, selection),
+        Expect::Fact(condition) => match rule.expect.test() {
+            Some((test, _)) => deep::judge_figure(test, condition, selection, snapshot),
+            None => fact::judge(condition, &rule.key, selection),
+        },
         Expect::Kernel(true) => kernel::judge(selection),
         Expect::Healthy(true) => healthy::judge(selection),
     }

@@ -1,7 +1,7 @@
 //! The keys of `system`.
 
 use super::{Finding, Grade, grade_of};
-use crate::facts::system::{Question, System};
+use crate::facts::system::System;
 use crate::facts::text::{counted, joined};
 use crate::facts::units::decimal;
 use crate::facts::{Unit, Want};
@@ -20,7 +20,7 @@ pub fn judge(expect: &Expect, system: Option<&System>) -> Finding {
                 grade = grade.max(grade_of(outcome.status));
             }
             (None, None) => {
-                found.push(format!("{}: not in the snapshot", Question::name(question)));
+                found.push(format!("{}: not in the snapshot", question.name()));
                 hints = vec![
                     "A snapshot holds only what was asked: record one with `devcheck FILE --json PATH`".to_owned(),
                 ];

@@ -101,6 +101,11 @@ impl Device {
         self.text(Fact::Type).is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
 
+    /// How the kernel and each deep test ended.
+    pub fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.kernel.iter().chain(self.tests.values().map(|trial| &trial.outcome))
+    }
+
     pub fn shares_host_memory(&self) -> bool {
         self.is_type("cpu") || self.flag(Fact::UnifiedMemory) == Some(true)
     }
@@ -111,13 +116,12 @@ impl Device {
 
     /// The fact in words, with its unit.
     pub fn show(&self, fact: Fact) -> Option<String> {
-        Some(match (self.facts.get(&fact)?, fact.kind()) {
-            (Value::Number(number), Kind::Number(unit)) => unit.show(*number),
-            (Value::Number(number), _) => number.to_string(),
-            (Value::Text(text), _) => text.trim().to_owned(),
-            (Value::Flag(flag), _) => flag.to_string(),
-            (Value::Set(members), _) if members.is_empty() => "none".to_owned(),
-            (Value::Set(members), _) => members.join(" "),
+        Some(match self.facts.get(&fact)? {
+            Value::Number(number) => fact.show(*number),
+            Value::Text(text) => text.trim().to_owned(),
+            Value::Flag(flag) => flag.to_string(),
+            Value::Set(members) if members.is_empty() => "none".to_owned(),
+            Value::Set(members) => members.join(" "),
         })
     }
 

@@ -3,7 +3,7 @@
 //! [`cards`] joins views only on proof, so facts can be shared within a card. [`fewest`] then also
 //! joins cards that nothing tells apart, which is fit for counting and for nothing else.
 
-use super::{Device, Fact, View};
+use super::{Device, Fact, HOST, Snapshot, View};
 
 /// The views that are known to show one device.
 #[derive(Clone, Debug)]
@@ -132,6 +132,16 @@ pub fn fewest(mut cards: Vec<Card>) -> Vec<Card> {
             }
         }
     }
+    devices
+}
+
+/// A machine's physical devices as reports show them: GPUs first, and the CPU under the host's own name for it.
+pub fn devices(snapshot: &Snapshot) -> Vec<Card<'_>> {
+    let mut devices = fewest(cards(snapshot.views()));
+    for device in &mut devices {
+        device.views.sort_by_key(|view| (view.backend.name != HOST, snapshot.position(view)));
+    }
+    devices.sort_by_key(|device| (!device.views[0].device.is_type("gpu"), snapshot.position(&device.views[0])));
     devices
 }
 

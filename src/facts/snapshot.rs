@@ -112,6 +112,10 @@ impl Snapshot {
         self.backends.iter().find(|backend| backend.name == name)
     }
 
+    pub fn has_gpus(&self) -> bool {
+        self.views().any(|view| view.device.is_type("gpu"))
+    }
+
     /// Orders views as the snapshot lists them.
     pub fn position(&self, view: &View) -> (Option<usize>, usize) {
         (self.backends.iter().position(|backend| backend.name == view.backend.name), view.index)

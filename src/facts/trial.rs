@@ -15,7 +15,7 @@ pub enum DeepTest {
     /// Upload and download, which verify each other.
     Transfers,
     Fp32,
-    /// After the timed tests: a driver scrubs freed memory in the background, which would take their bandwidth.
+    /// After the timed tests: a copy is slower just after this has freed its memory, likely as the driver scrubs it.
     MemoryTest,
     Stress,
 }

@@ -105,6 +105,12 @@ pub fn parse_percent(text: &str) -> Option<Result<f64, String>> {
     Some(percent.ok_or_else(|| "write a percentage from `0%` to `100%`".to_owned()))
 }
 
+/// Of an even number of values, the higher of the middle two.
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
+}
+
 /// `value` with at most `places` decimals, and no trailing zeros.
 pub fn decimal(value: f64, places: usize) -> String {
     let text = format!("{value:.places$}");

@@ -6,7 +6,6 @@ mod outliers;
 mod trouble;
 
 pub use node::{Card, Node, measured};
-pub use outliers::median;
 pub use trouble::Trouble;
 
 use crate::evaluate::{Finding, Grade, Verdict};

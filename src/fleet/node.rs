@@ -54,11 +54,6 @@ impl Card {
 impl Node {
     pub fn of(verdict: Verdict, file: Option<String>) -> Node {
         let snapshot = &verdict.snapshot;
-        let mut cards = identity::fewest(identity::cards(snapshot.views()));
-        cards.iter_mut().for_each(|card| {
-            card.views.sort_by_key(|view| (view.backend.name != crate::facts::HOST, snapshot.position(view)))
-        });
-        cards.sort_by_key(|card| (!card.views[0].device.is_type("gpu"), snapshot.position(&card.views[0])));
         let describe = |card: &identity::Card| {
             let text = |fact| card.views.iter().find_map(|view| view.device.show(fact));
             let number = |fact| card.views.iter().find_map(|view| view.device.number(fact));
@@ -75,7 +70,7 @@ impl Node {
             }
         };
         Node {
-            devices: cards.iter().map(describe).collect(),
+            devices: identity::devices(snapshot).iter().map(describe).collect(),
             name: if snapshot.host.name.is_empty() { verdict.host } else { snapshot.host.name.clone() },
             ready: verdict.ready && !verdict.incomplete && !verdict.results.is_empty(),
             file,

@@ -3,7 +3,7 @@
 use super::{Card, Node, OUTLIERS, commonest, measured};
 use crate::evaluate::{Finding, Grade};
 use crate::facts::text::{counted, distinct, joined};
-use crate::facts::units::decimal;
+use crate::facts::units::{decimal, median};
 use crate::facts::{Fact, Unit};
 use std::collections::BTreeMap;
 
@@ -15,11 +15,6 @@ type Oddity = (String, String);
 
 /// Each model's cards, machine by machine.
 type Models<'a> = BTreeMap<(&'a str, &'a str), Vec<(usize, Vec<(usize, &'a Card)>)>>;
-
-pub fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
 
 /// The share of the median under which a figure is an outlier. Links are shared with the host, so they vary more.
 fn floor(fact: Fact) -> f64 {
@@ -45,13 +40,14 @@ pub fn mark(nodes: &mut [Node]) {
         for fact in measured() {
             let values: Vec<f64> = all().filter_map(|(.., card)| card.figures.get(&fact).copied()).collect();
             let Some(middle) = (values.len() >= FEWEST).then(|| median(values)).flatten() else { continue };
-            let show = |value: f64| fact.show(value);
+
             for (at, index, card) in all() {
                 if let Some(&value) = card.figures.get(&fact).filter(|value| **value < floor(fact) * middle) {
-                    let found = format!("{}: {} ({}% of it)", card.id, show(value), decimal(100.0 * value / middle, 0));
+                    let found =
+                        format!("{}: {} ({}% of it)", card.id, fact.show(value), decimal(100.0 * value / middle, 0));
                     odd.entry((at, fact.name()))
                         .or_default()
-                        .push((format!("about the median of {model}, {}", show(middle)), found));
+                        .push((format!("about the median of {model}, {}", fact.show(middle)), found));
                     slow.push((at, index, fact));
                 }
             }

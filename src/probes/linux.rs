@@ -73,6 +73,11 @@ pub fn link_name(absolute: impl AsRef<Path>) -> Option<String> {
     Some(std::fs::read_link(path(absolute)).ok()?.file_name()?.to_string_lossy().into_owned())
 }
 
+/// A variable's value, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

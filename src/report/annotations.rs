@@ -14,20 +14,15 @@ pub fn render(judged: Judged, locate: &dyn Fn(&str) -> Option<String>) -> String
         format!("::{level} {place}title={}::{}", property(&format!("devcheck {}", result.title())), message.join("%0A"))
     };
     match judged {
-        Judged::Machine(verdict) => {
-            let lines = |result: &Finding| {
-                [terminal::details(result, 8), terminal::causes(&Vec::from_iter(&result.diagnoses), 4)].concat()
-            };
-            style::page(
-                verdict
-                    .results
-                    .iter()
-                    .filter(|result| result.status.is_trouble())
-                    .map(|result| command(result, lines(result))),
-            )
-        }
+        Judged::Machine(verdict) => style::page(
+            verdict
+                .results
+                .iter()
+                .filter(|result| result.status.is_trouble())
+                .map(|result| command(result, terminal::explained(result, 8, 4))),
+        ),
         Judged::Fleet(all) => style::page(all.troubles().iter().map(|trouble| {
-            let hosts = format!("{:<9} {}", "on", escape::line(&trouble.hosts()));
+            let hosts = terminal::labelled("on", &trouble.hosts());
             command(trouble.example(), [vec![hosts], fleet::details(trouble, 4)].concat())
         })),
     }

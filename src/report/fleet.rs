@@ -47,7 +47,7 @@ pub fn render(fleet: &Fleet) -> String {
 /// What was expected, what the hosts found, and the first host's cause, as escaped lines.
 pub fn details(trouble: &Trouble, most: usize) -> Vec<String> {
     let (example, variants) = (trouble.example(), trouble.variants());
-    let labelled = |label: &str, text: &str| format!("{label:<9} {}", escape::line(&shortened(text, 400)));
+    let labelled = |label: &str, text: &str| terminal::labelled(label, &shortened(text, 400));
     let mut lines = Vec::from_iter(example.expected.iter().map(|expected| labelled("expected", expected)));
     for (at, (hosts, found)) in variants.iter().take(most).enumerate() {
         let text = if variants.len() == 1 { found.clone() } else { format!("{}: {found}", shortened(hosts, 40)) };

@@ -76,7 +76,7 @@ fn case(result: &Finding, class: &str, name: &str, time: Duration) -> TestCase {
     if result.status.is_trouble() {
         body.extend(result.expected.iter().flat_map(|_| terminal::details(result, usize::MAX)));
         body.extend(terminal::causes(&Vec::from_iter(&result.diagnoses), usize::MAX));
-        body.extend(result.place().map(|place| format!("{:<9} {}", "at", escape::line(&place))));
+        body.extend(result.place().map(|place| terminal::labelled("at", &place)));
     }
     // The crate writes bodies as CDATA and does not look for its terminator.
     let body = body.join("\n").replace("]]>", "]]]]><![CDATA[>");

@@ -5,7 +5,7 @@ use super::style::{self, BOLD, DIM, paint};
 use crate::evaluate::Grade;
 use crate::facts::identity::{self, Card};
 use crate::facts::text::{joined, shortened};
-use crate::facts::{Fact, HOST, Snapshot, View};
+use crate::facts::{Fact, Snapshot, View};
 
 const COLUMNS: [(&str, Fact); 5] = [
     ("DEVICE", Fact::Name),
@@ -16,11 +16,7 @@ const COLUMNS: [(&str, Fact); 5] = [
 ];
 
 pub fn render(snapshot: &Snapshot) -> String {
-    let mut devices = identity::fewest(identity::cards(snapshot.views()));
-    for device in &mut devices {
-        device.views.sort_by_key(|view| (view.backend.name != HOST, snapshot.position(view)));
-    }
-    devices.sort_by_key(|device| (!device.views[0].device.is_type("gpu"), snapshot.position(&device.views[0])));
+    let devices = identity::devices(snapshot);
     let launched = snapshot.views().any(|view| view.device.kernel.is_some());
     let headings = COLUMNS.iter().map(|(heading, _)| *heading).chain(launched.then_some("KERNEL")).chain(["SEEN BY"]);
     let mut rows = vec![headings.map(|heading| paint(BOLD, heading)).collect()];

@@ -11,11 +11,8 @@ pub fn render(snapshot: &Snapshot, diagnoses: &[crate::evaluate::Diagnosis], inc
         [] => "Listing complete.".to_owned(),
         causes => escape::line(&format!("Listing incomplete: {}", joined(causes, "; "))),
     };
-    let text = {
-        let evidence =
-            snapshot.evidence.as_ref().map(|evidence| format!("Evidence {}\n", super::json::render(evidence)));
-        let (brief, full) = (listing::render(snapshot) + &listing::causes(diagnoses), verbose::render(snapshot));
-        format!("{head}\n\n{brief}\n{full}\n{}{last}\n", evidence.unwrap_or_default())
-    };
+    let evidence = snapshot.evidence.as_ref().map(|evidence| format!("Evidence {}\n", super::json::render(evidence)));
+    let (brief, full) = (listing::render(snapshot) + &listing::causes(diagnoses), verbose::render(snapshot));
+    let text = format!("{head}\n\n{brief}\n{full}\n{}{last}\n", evidence.unwrap_or_default());
     anstream::adapter::strip_str(&text).to_string()
 }

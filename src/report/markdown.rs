@@ -58,7 +58,7 @@ fn machine(verdict: &Verdict) -> Vec<String> {
     let (trouble, calm): (Vec<_>, Vec<_>) = verdict.results.iter().partition(|result| result.status.is_trouble());
     for result in trouble.iter().take(MOST_TROUBLES) {
         let place = result.place().map(|place| format!(" ({})", text(&place))).unwrap_or_default();
-        let details = [terminal::details(result, 8), terminal::causes(&Vec::from_iter(&result.diagnoses), 4)].concat();
+        let details = terminal::explained(result, 8, 4);
         lines.extend(block(format!("#### {} {}{place}", mark(result.status), text(&result.title())), details));
     }
     lines.extend(rest(trouble.len(), MOST_TROUBLES));

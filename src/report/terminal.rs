@@ -29,13 +29,23 @@ pub fn render(verdict: &Verdict) -> String {
         lines.extend(details(result, MOST_LINES).into_iter().map(|line| format!("      {line}")));
         let (old, new): (Vec<_>, Vec<_>) = result.diagnoses.iter().partition(|diagnosis| told.contains(diagnosis));
         let above = crate::facts::text::distinct(old.iter().map(|diagnosis| &diagnosis.code));
-        let above = above.iter().map(|code| format!("{:<9} as above [{}]", "cause", escape::line(code)));
+        let above = above.iter().map(|code| labelled("cause", &format!("as above [{code}]")));
         lines.extend(causes(&new, MOST_LINES).into_iter().chain(above).map(|line| format!("      {line}")));
         told.extend(new);
     }
     let grade = if verdict.ready { Grade::Pass } else { Grade::Fail };
     let closing = format!("{}  {}", paint(style::of(grade).bold(), headline(verdict)), escape::line(&summary(verdict)));
     style::page(lines.into_iter().chain([String::new(), closing]))
+}
+
+/// One line of a result's details, with its text escaped.
+pub fn labelled(label: &str, text: &str) -> String {
+    format!("{label:<9} {}", escape::line(text))
+}
+
+/// A result's [`details`], then its [`causes`].
+pub fn explained(result: &Finding, most_details: usize, most_causes: usize) -> Vec<String> {
+    [details(result, most_details), causes(&Vec::from_iter(&result.diagnoses), most_causes)].concat()
 }
 
 /// What was expected, what was found and what to do, as escaped lines.
@@ -47,7 +57,7 @@ pub fn details(result: &Finding, most: usize) -> Vec<String> {
     {
         let more = (texts.len() > most).then(|| format!("and {} more", texts.len() - most));
         for (index, text) in texts.iter().take(most).chain(&more).enumerate() {
-            lines.push(format!("{:<9} {}", if index == 0 { heading } else { "" }, escape::line(text)));
+            lines.push(labelled(if index == 0 { heading } else { "" }, text));
         }
     }
     lines
@@ -59,8 +69,8 @@ pub fn causes(diagnoses: &[&crate::evaluate::Diagnosis], most: usize) -> Vec<Str
     for kind in diagnoses.chunk_by(|a, b| a.code == b.code) {
         let shown = kind.iter().take(most).map(|diagnosis| format!("{} [{}]", diagnosis.message, diagnosis.code));
         let more = (kind.len() > most).then(|| format!("and {} more", kind.len() - most));
-        lines.extend(shown.chain(more).map(|text| format!("{:<9} {}", "cause", escape::line(&text))));
-        lines.push(format!("{:<9} {}", "fix", escape::line(&kind[0].fix)));
+        lines.extend(shown.chain(more).map(|text| labelled("cause", &text)));
+        lines.push(labelled("fix", &kind[0].fix));
     }
     lines
 }

@@ -14,10 +14,6 @@ pub struct Group<'a> {
     pub is_first: bool,
 }
 
-pub fn has_gpus(snapshot: &Snapshot) -> bool {
-    snapshot.views().any(|view| view.device.is_type("gpu"))
-}
-
 fn kind(view: &View, has_gpus: bool) -> Option<&'static str> {
     // Beside GPUs, the CPU's runtimes are no part of what makes the machine ready.
     let kinds: &[&str] = if has_gpus { &["gpu", "accelerator"] } else { &["cpu", "accelerator"] };
@@ -25,12 +21,13 @@ fn kind(view: &View, has_gpus: bool) -> Option<&'static str> {
 }
 
 pub fn is_usable(backend: &Backend, snapshot: &Snapshot) -> bool {
-    let mut views = backend.views().filter(|view| kind(view, has_gpus(snapshot)).is_some());
+    let has_gpus = snapshot.has_gpus();
+    let mut views = backend.views().filter(|view| kind(view, has_gpus).is_some());
     backend.outcome.is_ok() && views.all(|view| view.device.kernel.as_ref().is_none_or(|kernel| kernel.is_ok()))
 }
 
 pub fn of(snapshot: &Snapshot) -> Vec<Group<'_>> {
-    let (mut groups, mut seen, has_gpus) = (Vec::new(), Vec::new(), has_gpus(snapshot));
+    let (mut groups, mut seen, has_gpus) = (Vec::new(), Vec::new(), snapshot.has_gpus());
     let mut backends: Vec<&Backend> = snapshot.backends.iter().filter(|backend| is_usable(backend, snapshot)).collect();
     backends.sort_by_key(|backend| backend.name != HOST);
     for backend in backends {

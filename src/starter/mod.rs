@@ -9,7 +9,7 @@ use crate::facts::{Fact, HOST, Snapshot, View, identity, version};
 use crate::report::escape;
 use groups::Group;
 
-pub use groups::{has_gpus, is_usable};
+pub use groups::is_usable;
 
 /// What editors are told to load, from beside the file.
 pub const SCHEMA_FILE: &str = "devcheck.schema.json";
@@ -25,7 +25,7 @@ pub fn write(snapshot: &Snapshot, deep: bool) -> String {
         format!("# yaml-language-server: $schema={SCHEMA_FILE}"),
         "# What a ready machine looks like. Run `devcheck` beside this file.".to_owned(),
     ];
-    if !has_gpus(snapshot) {
+    if !snapshot.has_gpus() {
         lines.push("# No GPU was found, so this describes the CPU and its runtimes.".to_owned());
     }
     let backends = distinct(groups.iter().map(|group| group.backend));

@@ -28,6 +28,11 @@ pub fn print_aside(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
+/// One escaped line on standard error.
+pub fn say(text: &str) {
+    print_aside(&(escape::line(text) + "\n"));
+}
+
 pub fn complain(refusal: &Refusal) {
     const ERROR: anstyle::Style = anstyle::AnsiColor::BrightRed.on_default().bold();
     print_aside(&match refusal {

@@ -1,7 +1,7 @@
 //! What a run adds under GitHub Actions: annotations, and the step's summary.
 
 use super::console;
-use crate::report::{Judged, annotations, escape, markdown};
+use crate::report::{Judged, annotations, markdown};
 use std::io::Write;
 use std::path::Path;
 
@@ -17,9 +17,7 @@ pub fn publish(judged: Judged, on_standard_output: bool) {
     let file = std::fs::File::options().create(true).append(true).open(&path);
     // Nobody asked for this report by name, so its loss does not change the exit code.
     if let Err(error) = file.and_then(|mut file| file.write_all((markdown::render(judged) + "\n").as_bytes())) {
-        console::print_aside(
-            &(escape::line(&format!("warning: cannot write the step summary {}: {error}", path.display())) + "\n"),
-        );
+        console::say(&format!("warning: cannot write the step summary {}: {error}", path.display()));
     }
 }
 

@@ -38,7 +38,7 @@ pub fn text(path: &Path, limit: u64) -> Result<String, String> {
 }
 
 /// UTF-8 or UTF-16, with or without a byte order mark. The error is the first bad line.
-pub fn decode(bytes: Vec<u8>) -> Result<String, usize> {
+fn decode(bytes: Vec<u8>) -> Result<String, usize> {
     let unit: Option<fn([u8; 2]) -> u16> = match bytes[..] {
         [0xff, 0xfe, ..] | [1..=255, 0, ..] => Some(u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=255, ..] => Some(u16::from_be_bytes),

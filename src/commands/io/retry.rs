@@ -4,7 +4,6 @@ use super::console;
 use crate::evaluate::Verdict;
 use crate::facts::text::{joined, shortened};
 use crate::facts::units::show_duration;
-use crate::report::escape;
 use crate::supervise::os;
 use std::time::{Duration, Instant};
 
@@ -35,7 +34,7 @@ pub fn until_ready(wait: Option<Duration>, most_tries: Option<usize>, mut attemp
             shortened(&failed, 200),
             show_duration(pause)
         );
-        console::print_aside(&(escape::line(&line) + "\n"));
+        console::say(&line);
         if !sleep(pause) {
             return verdict;
         }

@@ -43,7 +43,7 @@ pub fn transfers(rig: &Rig, testing: &Testing) -> Result<Trial, Outcome> {
         rig.engine.write(to.buffer, host)?;
         checker.require(&to, on_host, "a download and upload").map(|()| seconds)
     })?;
-    // Data that has just come down is still in the host's caches, which slows an upload. So these are timed apart.
+    // An upload straight after a download of the same data can run at half the rate, so the two are timed apart.
     let up = median(|| {
         checker.fill(from_ref(&to), on_host.inverted())?;
         let seconds = rig.time(|| rig.engine.write(to.buffer, host))?;

@@ -33,7 +33,7 @@ FUNCTION uint multiprocessor() {
 }
 #endif
 
-/* ---- memory.rs. A cell is 16 bytes, and each lane takes DEPTH cells of its group's tile. */
+/* ---- patterns.rs. A cell is 16 bytes, and each lane takes DEPTH cells of its group's tile. */
 
 #define DEPTH 8u
 #define REPORT_WORDS 256u

@@ -115,6 +115,5 @@ pub fn median(mut run: impl FnMut() -> Result<f64, Outcome>) -> Result<f64, Outc
     while runs.len() < 3 || start.elapsed() < ENOUGH {
         runs.push(run()?);
     }
-    runs.sort_by(f64::total_cmp);
-    Ok(runs[runs.len() / 2])
+    Ok(crate::facts::units::median(runs).expect("there were at least three runs"))
 }

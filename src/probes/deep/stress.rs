@@ -5,7 +5,7 @@ use super::rig::{MIB, Rig};
 use super::sums::Exercise;
 use super::{compute, passed, tensor};
 use crate::facts::trial::Trial;
-use crate::facts::units::{decimal, show_duration};
+use crate::facts::units::{decimal, median, show_duration};
 use crate::facts::{Device, Fact, Outcome, Unit};
 use crate::probes::{nvml, sysfs};
 use std::time::{Duration, Instant};
@@ -28,7 +28,7 @@ pub fn test(rig: &Rig, seconds: f64) -> Result<Trial, Outcome> {
         )),
         Err(error) => error.adding(&record.words()).into(),
     };
-    let slowest = record.rates.iter().copied().reduce(f64::min).map(|rate| rate as u64);
+    let slowest = record.slowest().map(|rate| rate as u64);
     let trial = trial
         .with("intervals", record.rates.len())
         .with("slowest_fp32", slowest)
@@ -83,13 +83,15 @@ fn sensors<'a>(rig: &'a Rig) -> Box<dyn Fn() -> Device + 'a> {
 
 impl Record {
     fn median(&self) -> Option<f64> {
-        let mut rates = self.rates.clone();
-        rates.sort_by(f64::total_cmp);
-        rates.get(rates.len() / 2).copied()
+        median(self.rates.clone())
+    }
+
+    fn slowest(&self) -> Option<f64> {
+        self.rates.iter().copied().reduce(f64::min)
     }
 
     fn words(&self) -> String {
-        let pace = self.rates.iter().copied().reduce(f64::min).zip(self.median()).map(|(slowest, median)| {
+        let pace = self.slowest().zip(self.median()).map(|(slowest, median)| {
             format!(
                 "slowest interval {} ({}% of the median)",
                 Unit::Flops.show(slowest),

@@ -3,7 +3,7 @@
 use super::libraries;
 use crate::facts::evidence::DriverFile;
 use crate::facts::text::distinct;
-use crate::probes::linux;
+use crate::probes::linux::{self, variable};
 use std::path::{Path, PathBuf};
 
 /// `loader` is the path of the backend's own library, where it was found.
@@ -23,10 +23,6 @@ pub fn of(backend: &str, loader: Option<&str>) -> Vec<DriverFile> {
         _ => Vec::new(),
     };
     drivers.into_iter().map(|driver| DriverFile { backend: backend.to_owned(), ..driver }).collect()
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {

@@ -27,9 +27,7 @@ pub struct Handle {
 
 /// The library path, then the active environments, then where oneAPI installs.
 fn candidates() -> Vec<String> {
-    let under = |(variable, folder)| {
-        std::env::var(variable).ok().filter(|root| !root.is_empty()).map(|root| format!("{root}/{folder}/{LOADER}"))
-    };
+    let under = |(variable, folder)| linux::variable(variable).map(|root| format!("{root}/{folder}/{LOADER}"));
     let active = [
         ("CMPLR_ROOT", "lib"),
         ("ONEAPI_ROOT", "compiler/latest/lib"),

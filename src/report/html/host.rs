@@ -31,7 +31,7 @@ pub fn section(at: usize, node: &Node, is_alone: bool) -> String {
 }
 
 fn finding(result: &Finding) -> String {
-    let lines = [terminal::details(result, 16), terminal::causes(&Vec::from_iter(&result.diagnoses), 16)].concat();
+    let lines = terminal::explained(result, 16, 16);
     let place = text(&result.place().unwrap_or_default());
     format!(
         "<article><h3>{} {} <span class=\"dim\">{place}</span></h3>{}</article>",

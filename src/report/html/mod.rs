@@ -92,7 +92,7 @@ fn definitions(lines: &[String]) -> String {
     let row = |line: &String| {
         let is_labelled = ["expected", "found", "hint", "cause", "fix", ""]
             .iter()
-            .any(|label| line.starts_with(&format!("{label:<9} ")));
+            .any(|label| line.starts_with(&super::terminal::labelled(label, "")));
         let (label, rest) = if is_labelled { line.split_at(10) } else { ("", line.as_str()) };
         format!("<dt>{}</dt><dd>{}</dd>", label.trim(), text(rest))
     };

@@ -3,7 +3,8 @@
 use super::text;
 use crate::facts::Fact;
 use crate::facts::text::{counted, shortened};
-use crate::fleet::{Card, Fleet, hosts, measured, median};
+use crate::facts::units::median;
+use crate::fleet::{Card, Fleet, hosts, measured};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
