@@ -93,7 +93,21 @@ fn kernels_that_hang_crash_or_miscalculate() {
     check("cuInit=hang").blames(&["driver-crash"], &["likely", "hung in cuInit"]);
 }
 
-/// No test can put a process in state D, so this one starts from the record of it.
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_probe_that_outlives_its_kill_is_abandoned_and_named() {
+    let ran = nvidia(1).faults("cuInit=stick").check(&format!("timeout: 1s\n{CUDA}")).exits(1);
+    ran.has("backends.cuda", "error", &["survived SIGKILL"]).blames(&["driver-stuck"], &["cuInit"]);
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_monitor_without_a_memory_size_is_unknown_and_no_fault() {
+    let gb10 = nvidia(1).nvml().env("STAND_IN_INTEGRATED", "1").faults("nvmlDeviceGetMemoryInfo_v2=error:3");
+    gb10.check("checks: {gpus: {healthy: true}}").exits(0);
+    gb10.check("checks: {gpus: {max_used_memory: 5%}}").exits(1).blames(&["unified-memory"], &[]);
+}
+
 #[test]
 fn a_probe_that_cannot_be_killed() {
     let message = "the probe hung in cuInit: no answer within 60 s, and survived SIGKILL";
