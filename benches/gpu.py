@@ -20,11 +20,13 @@ DEEP = (
     "memory_test: true, compute_test: true, min_memory_bandwidth: 1GB/s, "
     "min_upload_bandwidth: 1GB/s, min_download_bandwidth: 1GB/s, min_fp32: 1TFLOPS"
 )
-RATES = ("memory_test", "memory_bandwidth", "upload_bandwidth", "download_bandwidth", "fp32")
+COPIES = ("memory_bandwidth", "upload_bandwidth", "download_bandwidth")
+RATES = ("memory_test", *COPIES, "fp32")
 
-# Prints, ten times, the rates of a device copy (read plus written), a pinned upload and a pinned download.
+# For each line that it reads, prints the rates of a device copy (read plus written), a pinned upload and a pinned
+# download. In between, it holds no device memory but its context.
 PYTORCH_COPIES = """
-import statistics, torch
+import statistics, sys, time, torch
 def rate(to, source):
     times = []
     for _ in range(25):
@@ -32,10 +34,15 @@ def rate(to, source):
         start.record(); to.copy_(source, non_blocking=True); end.record(); end.synchronize()
         times.append(start.elapsed_time(end) / 1e3)
     return source.nbytes / statistics.median(times[4:])
-large, host = torch.rand(1 << 30, device="cuda"), torch.rand(1 << 26).pin_memory()
-small = large[: 1 << 26]
-for _ in range(10):
-    print(2 * rate(torch.empty_like(large), large), rate(small, host), rate(host, small))
+host = torch.rand(1 << 26).pin_memory()
+for _ in sys.stdin:
+    time.sleep(0.5)  # A copy on the device is slow just after the memory test has freed its memory.
+    large = torch.rand(1 << 30, device="cuda")
+    small = large[: 1 << 26]
+    rates = 2 * rate(torch.empty_like(large), large), rate(small, host), rate(host, small)
+    del large, small
+    torch.cuda.empty_cache()
+    print(*rates, flush=True)
 """
 
 
@@ -76,12 +83,20 @@ class Bench:
         own = {"memory_test": memory["bandwidth"], "bytes": memory["bytes"], "free": memory["free_bytes"], "peak": peak}
         return {name: device[name] for name in RATES[1:]} | own
 
+    def beside_pytorch(self, backend: str) -> list[dict[str, float]]:
+        """Ten runs, each just after one of PyTorch's, so that both meet the same load on the host."""
+        command, pipe, runs = [sys.executable, "-c", PYTORCH_COPIES], subprocess.PIPE, []
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as pytorch:
+            assert pytorch.stdin and pytorch.stdout
+            for _ in range(10):
+                print(file=pytorch.stdin, flush=True)
+                rates = zip(COPIES, pytorch.stdout.readline().split(), strict=True)
+                runs.append({f"pytorch {name}": float(rate) for name, rate in rates} | self.figures(backend))
+        return runs
+
     def deep(self) -> None:
-        runs = {backend: [self.figures(backend) for _ in range(10)] for backend in ("cuda", "opencl")}
+        runs = {backend: self.beside_pytorch(backend) for backend in ("cuda", "opencl")}
         cuda, opencl = ({name: statistics.median(run[name] for run in own) for name in own[0]} for own in runs.values())
-        printed = subprocess.run([sys.executable, "-c", PYTORCH_COPIES], capture_output=True, check=True).stdout
-        samples = list(zip(*(map(float, line.split()) for line in printed.splitlines())))
-        copy, upload, download = map(statistics.median, samples)
 
         def share(what: str, own: float, reference: float, least: float, scale: float = 1e9) -> None:
             figure = f"{own / reference:.1%} ({own / scale:.1f} against {reference / scale:.1f})"
@@ -91,17 +106,18 @@ class Bench:
             self.table.row(f"All but `stress`, {backend}", f"{seconds:.2f} s", "at most 3 s", seconds <= 3)
         share("Memory tested, of what is free (GB)", cuda["bytes"], cuda["free"], 0.98)
         share("The same through OpenCL (GB)", opencl["bytes"], cuda["free"], 0.98)
-        share("Memory test against PyTorch's copy (GB/s)", cuda["memory_test"], copy, 0.95)
-        for name, reference in zip(RATES[1:], (copy, upload, download)):
-            share(f"`{name}` against PyTorch (GB/s)", cuda[name], reference, 0.95)
+        share("Memory test against PyTorch's copy (GB/s)", cuda["memory_test"], cuda["pytorch memory_bandwidth"], 0.95)
+        for name in COPIES:
+            share(f"`{name}` against PyTorch (GB/s)", cuda[name], cuda[f"pytorch {name}"], 0.95)
         share("`fp32` against the peak (TFLOPS)", cuda["fp32"], cuda["peak"], 0.90, 1e12)
         for name in RATES:
             share(f"`{name}`, OpenCL against CUDA", opencl[name], cuda[name], 0.85, 1e12 if name == "fp32" else 1e9)
-        theirs = {name: f" (PyTorch: {spread(values):.1%})" for name, values in zip(RATES[1:], samples)}
         for backend, own in runs.items():
             for name in RATES:
                 figure = spread([run[name] for run in own])
-                shown = f"{figure:.1%}{theirs.get(name, '')}"
+                shown = f"{figure:.1%}"
+                if name in COPIES:
+                    shown += f" (PyTorch: {spread([run[f'pytorch {name}'] for run in own]):.1%})"
                 self.table.row(f"Spread of `{name}`, {backend}", shown, "under 3%", figure < 0.03)
 
 

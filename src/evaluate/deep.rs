@@ -2,9 +2,9 @@
 
 use super::select::Selection;
 use super::{Finding, Grade, grade_of};
-use crate::facts::text::{counted, joined};
-use crate::facts::trial::{DeepTest, Extent, Order, TESTING_BACKENDS};
-use crate::facts::{Condition, Fact, Snapshot, View, identity};
+use crate::facts::text::{counted, distinct, joined};
+use crate::facts::trial::{DeepTest, Extent, FASTEST_DOWNLOAD, FASTEST_UPLOAD, Order, TESTING_BACKENDS};
+use crate::facts::{Condition, Device, Fact, Snapshot, View, identity};
 use crate::spec::Spec;
 use std::collections::BTreeMap;
 
@@ -48,31 +48,58 @@ pub fn judge(test: DeepTest, extent: Extent, selection: &Selection, snapshot: &S
     each_card(expected.to_owned(), test, selection, snapshot, |view| {
         let trial = view.device.tests.get(&test)?;
         Some(match trial.extent.covers(extent) {
-            true => (true, trial.outcome.cause().to_owned()),
-            false => (false, format!("the recorded test was not of this extent ({})", trial.outcome.cause())),
+            true => Reading::Met(trial.outcome.cause().to_owned()),
+            false => {
+                Reading::Missed(format!("the recorded test was not of this extent ({})", trial.outcome.cause()), None)
+            }
         })
     })
 }
 
 pub fn judge_figure(test: DeepTest, condition: &Condition, selection: &Selection, snapshot: &Snapshot) -> Finding {
     each_card(condition.expected(), test, selection, snapshot, |view| {
-        let (device, holds) = (view.device, condition.holds(view.device)?);
-        let link = device
-            .show(Fact::PcieGeneration)
-            .zip(device.show(Fact::PcieWidth))
-            .filter(|_| test == DeepTest::Transfers && !holds);
-        let link = link.map(|(generation, width)| format!(", over PCIe {generation} x{width}")).unwrap_or_default();
-        Some((holds, device.show(condition.fact)? + &link))
+        let shown = view.device.show(condition.fact)?;
+        Some(match condition.holds(view.device)? {
+            true => Reading::Met(shown),
+            false if test == DeepTest::Transfers => missed_transfer(shown, condition, view.device),
+            false => Reading::Missed(shown, None),
+        })
     })
 }
 
-/// `read` says whether a view that did not fail the test meets the expectation, and what it showed.
+/// Says what link the card has, and whether any copy was fast enough.
+fn missed_transfer(mut shown: String, condition: &Condition, device: &Device) -> Reading {
+    const BUSY: &str = "The link reaches this rate at times, so other work on the host likely slowed it. Run again \
+        when the host is quiet, or lower the bound";
+    if let Some((generation, width)) = device.show(Fact::PcieGeneration).zip(device.show(Fact::PcieWidth)) {
+        shown += &format!(", over PCIe {generation} x{width}");
+    }
+    match fastest_copy_meeting(condition, device).map(|rate| condition.fact.show(rate)) {
+        Some(fastest) => Reading::Missed(format!("{shown}, though the fastest copy ran at {fastest}"), Some(BUSY)),
+        None => Reading::Missed(shown, None),
+    }
+}
+
+fn fastest_copy_meeting(condition: &Condition, device: &Device) -> Option<f64> {
+    let figure = if condition.fact == Fact::UploadBandwidth { FASTEST_UPLOAD } else { FASTEST_DOWNLOAD };
+    let fastest = device.tests.get(&DeepTest::Transfers)?.figures.get(figure)?.as_f64()?;
+    condition.holds(&Device::default().with(condition.fact, fastest))?.then_some(fastest)
+}
+
+/// What a view showed, held against the expectation.
+enum Reading {
+    Met(String),
+    /// With a hint, if there is one.
+    Missed(String, Option<&'static str>),
+}
+
+/// `read` counts only for a view that did not fail the test.
 fn each_card(
     expected: String,
     test: DeepTest,
     selection: &Selection,
     snapshot: &Snapshot,
-    read: impl Fn(&View) -> Option<(bool, String)>,
+    read: impl Fn(&View) -> Option<Reading>,
 ) -> Finding {
     let (mut good, mut found, mut hints, mut grade) = (Vec::new(), Vec::new(), Vec::new(), Grade::Fail);
     for card in &selection.cards {
@@ -81,9 +108,7 @@ fn each_card(
                 "{}: unsupported: this test needs CUDA or OpenCL, and neither is known to show this device",
                 card.views[0].label()
             ));
-            hints = vec![
-                "Install one of them for it, or narrow the check with `select: {backend: [cuda, opencl]}`".to_owned(),
-            ];
+            hints.push("Install one of them for it, or narrow the check with `select: {backend: [cuda, opencl]}`");
             continue;
         };
         match (view.device.tests.get(&test).map(|trial| &trial.outcome).filter(|outcome| !outcome.is_ok()), read(&view))
@@ -92,19 +117,23 @@ fn each_card(
                 found.push(format!("{}: {}", view.label(), failure.cause()));
                 grade = grade.max(grade_of(failure.status));
             }
-            (None, Some((true, shown))) => good.push((view.id(), shown)),
-            (None, Some((false, shown))) => found.push(format!("{}: {shown}", view.label())),
+            (None, Some(Reading::Met(shown))) => good.push((view.id(), shown)),
+            (None, Some(Reading::Missed(shown, hint))) => {
+                found.push(format!("{}: {shown}", view.label()));
+                hints.extend(hint);
+            }
             (None, None) => {
                 found.push(format!("{}: the test was not run", view.label()));
-                hints = vec![
-                    "A snapshot holds only the tests that were asked for: record one with `devcheck FILE --json PATH`"
-                        .to_owned(),
-                ];
+                hints.push(
+                    "A snapshot holds only the tests that were asked for: record one with `devcheck FILE --json PATH`",
+                );
             }
         }
     }
     match &good[..] {
-        _ if !found.is_empty() => Finding::trouble(grade, expected, found, hints),
+        _ if !found.is_empty() => {
+            Finding::trouble(grade, expected, found, distinct(hints.into_iter().map(String::from)))
+        }
         [(_, only)] => Finding::plain(Grade::Pass, only),
         [(_, first), rest @ ..] if rest.iter().all(|(_, shown)| shown == first) => {
             Finding::plain(Grade::Pass, format!("{first}, on each of {}", counted(good.len(), "device")))

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 /// The backends that can run them, the preferred one first.
 pub const TESTING_BACKENDS: [&str; 2] = ["cuda", "opencl"];
 
+/// Figures of [`DeepTest::Transfers`]: the rate of the fastest copy each way.
+pub const FASTEST_UPLOAD: &str = "fastest_upload";
+pub const FASTEST_DOWNLOAD: &str = "fastest_download";
+
 /// In the order that they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -21,11 +21,11 @@ fn on_cpu(machine: &Machine, keys: &str) -> Ran {
     machine.check(&format!("backends: opencl\nchecks: {{d: {{type: cpu, {keys}}}}}"))
 }
 
-fn cuda(cards: usize) -> Machine {
+pub fn cuda(cards: usize) -> Machine {
     Machine::new().cuda(cards).env("STAND_IN_UNITS", "2").env("STAND_IN_FREE", (32 << 20).to_string())
 }
 
-fn on_gpus(machine: &Machine, keys: &str) -> Ran {
+pub fn on_gpus(machine: &Machine, keys: &str) -> Ran {
     machine.check(&format!("backends: cuda\nchecks: {{d: {{{keys}}}}}"))
 }
 
@@ -202,16 +202,6 @@ fn another_backend_borrows_the_cards_cuda_view_and_nothing_else_is_tested() {
         ran.devices("cuda").iter().map(|device| device.get("tests").is_some()).collect::<Vec<_>>(),
         [false, true]
     );
-}
-
-#[test]
-fn cards_take_turns_only_at_transfers() {
-    let machine = cuda(3).env("STAND_IN_LOG", "calls");
-    on_gpus(&machine, "min_upload_bandwidth: 1MB/s").exits(0);
-    let log = machine.read("calls");
-    let mut turns: Vec<&str> = log.lines().filter_map(|line| line.strip_prefix("fill ")).collect();
-    turns.dedup();
-    assert_eq!(turns.len(), 3, "{turns:?}");
 }
 
 #[test]

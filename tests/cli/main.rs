@@ -27,4 +27,5 @@ mod supervision;
 mod support;
 mod sycl;
 mod system;
+mod transfers;
 mod vulkan;

@@ -1,7 +1,8 @@
 //! `compute_test` and `fp32`.
 
-use super::rig::{Rig, median, not_reported};
+use super::rig::{Rig, not_reported};
 use super::sums::{DOUBLES, Exercise, INTEGERS, MULTIPLY_ADD, MULTIPLY_ADDS, SINGLES, Sum, Tally};
+use super::timing::median;
 use super::{passed, tensor};
 use crate::facts::condition::has_member;
 use crate::facts::text::counted;

@@ -11,6 +11,9 @@ mod rig;
 mod stress;
 mod sums;
 mod tensor;
+mod timing;
+mod transfers;
+mod turnstile;
 
 pub use engine::{Argument, Buffer, Engine};
 
@@ -32,7 +35,7 @@ pub fn run(engine: Result<Box<dyn Engine + '_>, Outcome>, testing: &Testing, log
             DeepTest::ComputeTest => compute::test(rig),
             DeepTest::MemoryTest => memory::test(rig, extent),
             DeepTest::MemoryBandwidth => bandwidth::on_device(rig),
-            DeepTest::Transfers => bandwidth::transfers(rig, testing),
+            DeepTest::Transfers => transfers::test(rig, testing),
             DeepTest::Fp32 => compute::rate(rig),
             DeepTest::Stress => stress::test(rig, extent.seconds.unwrap_or_default()),
         });

@@ -6,7 +6,7 @@ use crate::facts::{Device, Fact, Outcome, Unit};
 use crate::probes::linux;
 use crate::probes::log::Log;
 use crate::probes::protocol::Testing;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub const MIB: u64 = 1 << 20;
 
@@ -103,17 +103,4 @@ impl<'a> Rig<'a> {
 
 pub fn not_reported(fact: Fact) -> Outcome {
     Outcome::failed(format!("the test needs the device's {}, which is not reported", fact.name()))
-}
-
-/// The median of several runs' seconds, after others that bring the clocks up.
-pub fn median(mut run: impl FnMut() -> Result<f64, Outcome>) -> Result<f64, Outcome> {
-    const WARM_UP: Duration = Duration::from_millis(40);
-    const ENOUGH: Duration = Duration::from_millis(150);
-    let start = Instant::now();
-    while run().map(|_| start.elapsed() < WARM_UP)? {}
-    let mut runs = Vec::new();
-    while runs.len() < 3 || start.elapsed() < ENOUGH {
-        runs.push(run()?);
-    }
-    Ok(crate::facts::units::median(runs).expect("there were at least three runs"))
 }
