@@ -3,14 +3,14 @@
 use super::exit::{Exit, Refusal};
 use super::io::console;
 use crate::diagnose::Code;
-use crate::facts::text::closest;
+use crate::facts::text::{closest, first_sentence};
 use crate::report::style::{self, BOLD, paint};
 
 pub fn run(wanted: Option<&str>) -> Result<Exit, Refusal> {
     let lines = match wanted.map(|wanted| wanted.trim_matches(['[', ']']).to_lowercase().replace('_', "-")) {
-        None => {
-            style::columns(&Vec::from_iter(Code::ALL.iter().map(|code| vec![paint(BOLD, code.name()), summary(*code)])))
-        }
+        None => style::columns(&Vec::from_iter(
+            Code::ALL.iter().map(|code| vec![paint(BOLD, code.name()), first_sentence(code.meaning())]),
+        )),
         Some(wanted) => {
             let code = Code::ALL.iter().find(|code| code.name() == wanted).ok_or_else(|| unknown(&wanted))?;
             let wrapped = |text: &str| style::wrap(text.split(' ').map(str::to_owned), 80);
@@ -24,10 +24,6 @@ pub fn run(wanted: Option<&str>) -> Result<Exit, Refusal> {
         }
     };
     console::print(&style::page(lines)).map(|()| Exit::Ready)
-}
-
-fn summary(code: Code) -> String {
-    code.meaning().split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned()
 }
 
 fn unknown(wanted: &str) -> Refusal {

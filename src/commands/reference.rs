@@ -3,6 +3,7 @@
 use super::exit::{Exit, Refusal};
 use super::io::console;
 use crate::cli::Cli;
+use crate::facts::text::first_sentence;
 use crate::report::{json, style};
 use crate::spec::{builtin, schema};
 use clap::CommandFactory;
@@ -17,8 +18,8 @@ pub fn builtin(name: Option<&str>) -> Result<Exit, Refusal> {
         return print(builtin::text(name.trim_start_matches(builtin::PREFIX)).map_err(Refusal::Input)?);
     }
     let row = |(name, text): &(&str, &str)| {
-        let sentence = text.lines().next().unwrap_or_default().trim_start_matches("# ").split(". ").next();
-        vec![format!("{}{name}", builtin::PREFIX), sentence.unwrap_or_default().trim_end_matches('.').to_owned()]
+        let comment = text.lines().next().unwrap_or_default().trim_start_matches("# ");
+        vec![format!("{}{name}", builtin::PREFIX), first_sentence(comment)]
     };
     print(&style::page(style::columns(&Vec::from_iter(builtin::FILES.iter().map(row)))))
 }

@@ -26,10 +26,6 @@ pub fn apply(scene: &mut Scene) {
     }
 }
 
-fn lists(backend: &Backend, gpu: &BusGpu) -> bool {
-    backend.views().any(|view| view.device.pci().as_ref() == Some(&gpu.pci))
-}
-
 /// `the NVIDIA GPU at A`, or `the NVIDIA GPUs at A, B`.
 fn named(gpus: &[&BusGpu]) -> String {
     let vendor = gpus.first().map_or("", |gpu| &gpu.vendor);
@@ -42,8 +38,9 @@ fn named(gpus: &[&BusGpu]) -> String {
 
 fn bindings(scene: &Scene, gpus: &[&BusGpu]) -> Vec<Cause> {
     // A sandbox may hide the binding of a card that works.
-    let works =
-        |gpu: &BusGpu| scene.snapshot.backends.iter().any(|backend| backend.name != "vulkan" && lists(backend, gpu));
+    let works = |gpu: &BusGpu| {
+        scene.snapshot.backends.iter().any(|backend| backend.name != "vulkan" && backend.at_pci(&gpu.pci).is_some())
+    };
     let idle: Vec<&BusGpu> =
         gpus.iter().copied().filter(|gpu| !gpu.is_driven() && !gpu.unresponsive && !works(gpu)).collect();
     let sees_a_gpu = scene.snapshot.has_gpus();
@@ -85,8 +82,11 @@ fn short_counts(scene: &Scene, vendor: Vendor, gpus: &[&BusGpu]) -> Vec<Cause> {
         let views: Vec<_> = scene.gpus(vendor).filter(|view| view.backend.name == backend.name).collect();
         let places: Option<Vec<String>> = views.iter().map(|view| view.device.pci()).collect();
         let seen = places.as_ref().map_or(views.len(), |places| distinct(places).len());
-        let missing: Vec<&str> =
-            gpus.iter().filter(|gpu| places.is_some() && !lists(backend, gpu)).map(|gpu| gpu.pci.as_str()).collect();
+        let missing: Vec<&str> = gpus
+            .iter()
+            .filter(|gpu| places.is_some() && backend.at_pci(&gpu.pci).is_none())
+            .map(|gpu| gpu.pci.as_str())
+            .collect();
         (0 < seen && seen < gpus.len() && !masks::is_masked(scene, vendor, &backend.name)).then_some((seen, missing))
     };
     let short: Vec<_> = scene

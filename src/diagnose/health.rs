@@ -15,7 +15,9 @@ pub fn apply(scene: &mut Scene) {
         identity::cards(scene.snapshot.views()).into_iter().map(|card| card.views).collect();
     // A card that is too ill for any backend to list is still in its monitor.
     let is_listed = |card: &View| {
-        scene.snapshot.views().any(|view| view.device.pci().is_some() && view.device.pci() == card.device.pci())
+        card.device
+            .pci()
+            .is_some_and(|pci| scene.snapshot.backends.iter().any(|backend| backend.at_pci(&pci).is_some()))
     };
     let unlisted = scene.snapshot.monitors.iter().flat_map(Backend::views).filter(|card| !is_listed(card));
     cards.extend(unlisted.map(|card| vec![card]));

@@ -92,7 +92,7 @@ fn mig(scene: &mut Scene) {
         scene.nvml().iter().flat_map(|nvml| nvml.views()).filter(|card| card.device.flag(Fact::Mig) == Some(true))
     {
         let Some(pci) = card.device.pci() else { continue };
-        let own = cuda.views().find(|view| view.device.pci().as_ref() == Some(&pci));
+        let own = cuda.at_pci(&pci);
         if own.is_none_or(|view| view.device.text(Fact::Uuid).is_some_and(|uuid| !uuid.starts_with("MIG-"))) {
             // CUDA shows one instance at a time, so where it shows any, the other cards may well have some.
             let others = cuda.views().next().is_some() || scene.evidence.variable("CUDA_VISIBLE_DEVICES").is_some();

@@ -4,7 +4,7 @@ use super::select::Selection;
 use super::{Finding, Grade, grade_of};
 use crate::facts::text::{counted, distinct, joined};
 use crate::facts::trial::{DeepTest, Extent, FASTEST_DOWNLOAD, FASTEST_UPLOAD, Order, TESTING_BACKENDS};
-use crate::facts::{Condition, Device, Fact, Snapshot, View, identity};
+use crate::facts::{Address, Condition, Device, Fact, Snapshot, View, identity};
 use crate::spec::Spec;
 use std::collections::BTreeMap;
 
@@ -21,8 +21,8 @@ pub fn tester<'a>(card: &[View<'a>], snapshot: &'a Snapshot) -> Option<View<'a>>
     })
 }
 
-/// What each view must run, by its backend's name and its position there.
-pub fn orders(spec: &Spec, snapshot: &Snapshot) -> BTreeMap<(String, usize), Order> {
+/// What each view must run.
+pub fn orders(spec: &Spec, snapshot: &Snapshot) -> BTreeMap<Address, Order> {
     let mut orders: BTreeMap<_, Order> = BTreeMap::new();
     for check in &spec.checks {
         let tests: Vec<_> = check.rules.iter().filter_map(|rule| rule.expect.test()).collect();
@@ -30,7 +30,7 @@ pub fn orders(spec: &Spec, snapshot: &Snapshot) -> BTreeMap<(String, usize), Ord
             continue;
         }
         for view in Selection::of(spec, check, snapshot).cards.iter().filter_map(|card| tester(&card.views, snapshot)) {
-            let order = orders.entry((view.backend.name.clone(), view.index)).or_default();
+            let order = orders.entry(view.address()).or_default();
             for (test, extent) in &tests {
                 order.entry(*test).and_modify(|known| *known = known.and(*extent)).or_insert(*extent);
             }

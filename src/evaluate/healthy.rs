@@ -2,7 +2,7 @@
 
 use super::select::Selection;
 use super::{Finding, Grade};
-use crate::facts::health::{VITAL, is_bad};
+use crate::facts::health::{VITAL, has_vitals, is_bad};
 use crate::facts::text::{counted, distinct, joined};
 use crate::facts::{Fact, View};
 
@@ -34,13 +34,13 @@ pub fn complaint(card: &[View]) -> Option<String> {
     let faults: Vec<String> = VITAL.into_iter().filter_map(bad).collect();
     let what = if !faults.is_empty() {
         faults.join(", ")
-    } else if !VITAL.iter().any(|fact| is_known(*fact, card)) {
+    } else if !card.iter().any(|view| has_vitals(view.device)) {
         let reasons = distinct(card.iter().flat_map(|view| VITAL.map(|fact| view.device.why_unread(fact))).flatten());
         let why = if reasons.is_empty() { "not reported".to_owned() } else { joined(reasons, "; ") };
         format!("no health fact could be read ({why})")
     } else {
         // A card that stopped answering half-way is not healthy, whatever it had said until then.
-        let informed = card.iter().filter(|view| VITAL.iter().any(|fact| is_bad(view.device, *fact).is_some()));
+        let informed = card.iter().filter(|view| has_vitals(view.device));
         format!(
             "its health could not be read to the end ({})",
             informed.filter_map(|view| view.device.unmonitored.as_ref()).next()?

@@ -16,7 +16,7 @@ pub use deep::{orders, tester};
 pub use subject::{Subject, Topic, card_key};
 pub use verdict::{Diagnosis, Finding, Grade, Verdict};
 
-use crate::facts::{Snapshot, Status};
+use crate::facts::{Address, Snapshot, Status};
 use crate::spec::{Check, Expect, Place, Rule, Spec};
 use select::Selection;
 
@@ -44,12 +44,12 @@ pub fn evaluate(spec: &Spec, snapshot: &Snapshot) -> Vec<Finding> {
 }
 
 /// The selected views that need a kernel and have had none.
-pub fn unlaunched(spec: &Spec, snapshot: &Snapshot) -> Vec<(String, usize)> {
+pub fn unlaunched(spec: &Spec, snapshot: &Snapshot) -> Vec<Address> {
     let mut views = std::collections::BTreeSet::new();
     for check in spec.checks.iter().filter(|check| check.launches()) {
         let selection = Selection::of(spec, check, snapshot);
         let bare = selection.views().filter(|view| view.device.kernel.is_none() && view.device.fault.is_none());
-        views.extend(bare.map(|view| (view.backend.name.clone(), view.index)));
+        views.extend(bare.map(|view| view.address()));
     }
     views.into_iter().collect()
 }

@@ -29,6 +29,11 @@ pub fn is_bad(device: &Device, fact: Fact) -> Option<bool> {
     })
 }
 
+/// Whether any vital fact is known.
+pub fn has_vitals(device: &Device) -> bool {
+    VITAL.iter().any(|fact| is_bad(device, *fact).is_some())
+}
+
 /// Gives each device the facts of the monitored card that it is, or is a part of.
 pub fn join(snapshot: &mut Snapshot) {
     let monitors = &snapshot.monitors;

@@ -19,7 +19,7 @@ pub use condition::{Condition, Test, Want};
 pub use device::{Device, Value};
 pub use evidence::Evidence;
 pub use outcome::{Outcome, Status};
-pub use snapshot::{Backend, Platform, Snapshot, View};
+pub use snapshot::{Address, Backend, Platform, Snapshot, View};
 pub use table::{Fact, Kind};
 pub use units::Unit;
 

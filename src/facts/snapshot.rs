@@ -60,6 +60,9 @@ pub struct Platform {
     pub devices: Vec<Device>,
 }
 
+/// A view, by its backend's name and its position there.
+pub type Address = (String, usize);
+
 /// One backend's view of a device, with its place in the snapshot.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
@@ -112,6 +115,10 @@ impl Snapshot {
         self.backends.iter().find(|backend| backend.name == name)
     }
 
+    pub fn backend_mut(&mut self, name: &str) -> Option<&mut Backend> {
+        self.backends.iter_mut().find(|backend| backend.name == name)
+    }
+
     pub fn has_gpus(&self) -> bool {
         self.views().any(|view| view.device.is_type("gpu"))
     }
@@ -144,6 +151,11 @@ impl Backend {
         devices.enumerate().map(|(index, (platform, device))| View { backend: self, platform, index, device })
     }
 
+    /// The first view at this PCI address, given as [`Device::pci`] gives it.
+    pub fn at_pci(&self, pci: &str) -> Option<View<'_>> {
+        self.views().find(|view| view.device.pci().as_deref() == Some(pci))
+    }
+
     pub fn devices_mut(&mut self) -> impl Iterator<Item = &mut Device> {
         self.platforms.iter_mut().flat_map(|platform| &mut platform.devices)
     }
@@ -164,6 +176,10 @@ impl Platform {
 }
 
 impl View<'_> {
+    pub fn address(&self) -> Address {
+        (self.backend.name.clone(), self.index)
+    }
+
     /// `cuda:3`
     pub fn id(&self) -> String {
         format!("{}:{}", self.backend.name, self.index)

@@ -20,6 +20,11 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     kept
 }
 
+/// Without its full stop.
+pub fn first_sentence(text: &str) -> String {
+    text.split(". ").next().unwrap_or_default().trim_end_matches('.').to_owned()
+}
+
 /// At most `limit` characters of `text`, marked where cut. For messages, never for stored facts.
 pub fn shortened(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {

@@ -1,11 +1,11 @@
 //! Runs the deep tests, each device in a process of its own, in as few rounds as keep the figures true.
 
+use super::recover;
 use super::session::Session;
 use super::transcript::Transcript;
-use super::{Address, recover};
 use crate::facts::table::Source;
 use crate::facts::trial::{DeepTest, Order, Trial};
-use crate::facts::{Backend, Device, Fact, Outcome, Snapshot, Status, View, identity};
+use crate::facts::{Address, Backend, Device, Fact, Outcome, Snapshot, Status, View, identity};
 use crate::probes::protocol::{Request, Testing};
 use crate::supervise::{Finished, Job};
 use std::collections::BTreeMap;
@@ -33,14 +33,14 @@ pub fn run(orders: BTreeMap<Address, Order>, snapshot: &mut Snapshot, session: &
         let jobs = round.iter().filter_map(job).collect();
         session.extend(round.iter().map(|address| stress_time(&orders[address])).max().unwrap_or_default());
         for (address, finished) in round.iter().zip(session.run(jobs)) {
-            if let Some(backend) = snapshot.backends.iter_mut().find(|backend| backend.name == address.0) {
+            if let Some(backend) = snapshot.backend_mut(&address.0) {
                 record(backend, address.1, &orders[address], finished);
             }
         }
     }
     for (address, order) in &orders {
-        let backend = snapshot.backends.iter_mut().find(|backend| backend.name == address.0);
-        if let Some(device) = backend.and_then(|backend| backend.devices_mut().nth(address.1)) {
+        if let Some(device) = snapshot.backend_mut(&address.0).and_then(|backend| backend.devices_mut().nth(address.1))
+        {
             let why =
                 device.kernel.clone().or(device.fault.clone()).unwrap_or_default().adding("so the test was not run");
             order.keys().for_each(|test| {
@@ -72,7 +72,7 @@ fn rounds(orders: &BTreeMap<Address, Order>, snapshot: &Snapshot, side_by_side: 
             None => rounds.push(vec![view]),
         }
     }
-    rounds.iter().map(|round| round.iter().map(|view| (view.backend.name.clone(), view.index)).collect()).collect()
+    rounds.iter().map(|round| round.iter().map(|view| view.address()).collect()).collect()
 }
 
 fn interfere(one: &View, other: &View) -> bool {

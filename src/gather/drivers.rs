@@ -101,13 +101,15 @@ pub fn examine(snapshot: &Snapshot, evidence: &mut Evidence, doubt_all: bool, se
 }
 
 fn lacks_something(backend: &Backend, evidence: &Evidence) -> bool {
-    let is_unseen = |pci: &str| !backend.views().any(|view| view.device.pci().as_deref() == Some(pci));
     match backend.name.as_str() {
         // Each OpenCL driver that loads shows a platform, with or without devices.
         "opencl" => {
             let stems = evidence.drivers_of("opencl").map(|driver| driver.library.split(".so").next());
             backend.platforms.len() < crate::facts::text::distinct(stems).len()
         }
-        _ => backend.views().next().is_none() || evidence.bus.iter().flatten().any(|gpu| is_unseen(&gpu.pci)),
+        _ => {
+            backend.views().next().is_none()
+                || evidence.bus.iter().flatten().any(|gpu| backend.at_pci(&gpu.pci).is_none())
+        }
     }
 }

@@ -16,16 +16,13 @@ pub use session::Progress;
 
 use crate::facts::table::Source;
 use crate::facts::trial::Order;
-use crate::facts::{BUILT_IN, Backend, Evidence, Snapshot, health};
+use crate::facts::{Address, BUILT_IN, Backend, Evidence, Snapshot, health};
 use crate::probes::protocol::Errand;
 use crate::supervise::{Finished, os};
 use plan::Wanted;
 use session::Session;
 use std::collections::BTreeMap;
 use std::time::Duration;
-
-/// A view, by its backend's name and its position there.
-pub type Address = (String, usize);
 
 /// What only the caller can tell from a snapshot that is half made.
 pub trait Judge {

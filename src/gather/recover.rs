@@ -6,7 +6,7 @@
 use super::plan::Wanted;
 use super::session::Session;
 use super::transcript::Transcript;
-use crate::facts::{Backend, Device, Outcome, Snapshot, View, identity};
+use crate::facts::{Address, Backend, Device, Outcome, Snapshot, View, identity};
 use crate::probes::protocol::Request;
 use crate::supervise::{Finished, Job};
 
@@ -79,17 +79,14 @@ pub fn same_device(backend: &Backend, index: usize, later: &Transcript) -> Optio
 }
 
 /// The views that may have been locked out of their card by another of our own probes.
-pub fn locked_out(snapshot: &Snapshot) -> Vec<(String, usize)> {
+pub fn locked_out(snapshot: &Snapshot) -> Vec<Address> {
     let refused = |view: &&View| {
         let kernel = view.device.kernel.as_ref().filter(|kernel| kernel.code.is_some());
         kernel.and_then(|kernel| kernel.call.as_deref()).is_some_and(|call| CONTEXT_CALLS.contains(&call))
     };
     let launched = identity::fewest(identity::cards(snapshot.views().filter(|view| view.device.kernel.is_some())));
     let shared = launched.iter().filter(|card| card.views.len() > 1);
-    shared
-        .flat_map(|card| card.views.iter().filter(refused))
-        .map(|view| (view.backend.name.clone(), view.index))
-        .collect()
+    shared.flat_map(|card| card.views.iter().filter(refused)).map(|view| view.address()).collect()
 }
 
 /// Launches on these devices of one backend, with no other backend running.

@@ -35,6 +35,10 @@ fn call<T>(log: &Log, name: &str, make: impl FnOnce() -> Result<T, NvmlError>) -
     })
 }
 
+fn init(log: &Log) -> Result<Nvml, Outcome> {
+    call(log, "nvmlInit", || Nvml::builder().lib_path(LIBRARY.as_ref()).init())
+}
+
 fn is_among(error: &Outcome, codes: [u32; 2]) -> bool {
     codes.iter().any(|code| error.code == Some((*code).into()))
 }
@@ -59,7 +63,7 @@ impl Probe for Monitor {
     fn start(log: &Log) -> Result<Monitor, Outcome> {
         Library::open(&[LIBRARY], log)?;
         let xids = kernel_log::xids().map_err(|error| Outcome::failed(format!("/dev/kmsg: {error}")));
-        Ok(Monitor { nvml: call(log, "nvmlInit", || Nvml::builder().lib_path(LIBRARY.as_ref()).init())?, xids })
+        Ok(Monitor { nvml: init(log)?, xids })
     }
 
     fn platforms(&self, log: &Log) -> Result<Vec<Listed<u32>>, Outcome> {
@@ -145,9 +149,7 @@ fn errors(card: &Card, log: &Log) {
 
 /// Reads a card's temperature and throttling each time that it is called, as far as NVML is there.
 pub fn sensors<'a>(pci: String, log: &'a Log) -> impl Fn() -> Device + 'a {
-    let nvml = call(log, "nvmlInit", || Nvml::builder().lib_path(LIBRARY.as_ref()).init())
-        .ok()
-        .map(std::mem::ManuallyDrop::new);
+    let nvml = init(log).ok().map(std::mem::ManuallyDrop::new);
     move || {
         let mut read = Device::default();
         if let Some(card) = nvml.as_ref().and_then(|nvml| nvml.device_by_pci_bus_id(pci.as_str()).ok()) {

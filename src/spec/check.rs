@@ -5,7 +5,7 @@ use super::yaml::Entry;
 use super::{Named, backend_names, condition, system, unknown_key};
 use crate::facts::text::{counted, joined};
 use crate::facts::trial::{DeepTest, Extent};
-use crate::facts::{Condition, Fact, Unit};
+use crate::facts::{Condition, Fact};
 
 /// The keys of a check that are not a fact's, with what each means.
 pub const OWN_KEYS: &[(&str, &str)] = &[
@@ -170,9 +170,7 @@ fn add_implied(check: &mut Check, at: &Place) {
 }
 
 fn expectation(entry: &Entry) -> Result<Expect, Problem> {
-    let count = |word: super::values::Word| {
-        Unit::Count.parse(word.text).map(|count| count as usize).map_err(|help| word.invalid(&entry.key, help))
-    };
+    let count = |word: super::values::Word| word.count(&entry.key);
     Ok(match entry.key.as_str() {
         "devices" => Expect::Count(Count::AnyOf(entry.words()?.into_iter().map(count).collect::<Result<_, _>>()?)),
         "min_devices" => Expect::Count(Count::Min(count(entry.word()?)?)),

@@ -57,10 +57,7 @@ pub fn read(entry: &Entry) -> Result<Expect, Problem> {
             }
             Expect::FreeDisk(disks.iter().map(free_disk).collect::<Result<_, _>>()?)
         }
-        key => {
-            let word = entry.word()?;
-            Expect::InfinibandPorts(Unit::Count.parse(word.text).map_err(|help| word.invalid(key, help))? as usize)
-        }
+        key => Expect::InfinibandPorts(entry.word()?.count(key)?),
     })
 }
 

@@ -17,6 +17,10 @@ impl Word<'_> {
     pub fn invalid(&self, key: &str, help: impl Into<String>) -> Problem {
         self.at.problem(format!("`{}` is not a valid `{key}`", shortened(self.text, 80)), help)
     }
+
+    pub fn count(&self, key: &str) -> Result<usize, Problem> {
+        units::Unit::Count.parse(self.text).map(|count| count as usize).map_err(|help| self.invalid(key, help))
+    }
 }
 
 impl Entry {

@@ -3,6 +3,7 @@
 mod groups;
 
 use crate::evaluate::tester;
+use crate::facts::health::has_vitals;
 use crate::facts::text::{distinct, joined};
 use crate::facts::units::{decimal, round_size_down};
 use crate::facts::{Fact, HOST, Snapshot, View, identity, version};
@@ -99,9 +100,7 @@ fn keys(group: &Group, snapshot: &Snapshot, deep: bool) -> Vec<(String, String)>
     {
         add(format!("min_driver: \"{oldest}\""), "");
     }
-    let is_monitored =
-        |view: &View| crate::facts::health::VITAL.iter().any(|fact| view.device.facts.contains_key(fact));
-    if group.is_first && views.iter().all(is_monitored) {
+    if group.is_first && views.iter().all(|view| has_vitals(view.device)) {
         add("healthy: true".to_owned(), "no ECC error, pending repair, Xid or throttling");
     }
     let testers: Option<Vec<View>> = views.iter().map(|view| tester(&[*view], snapshot)).collect();

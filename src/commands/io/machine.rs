@@ -2,7 +2,7 @@
 
 use super::console::Waiting;
 use crate::evaluate;
-use crate::facts::Snapshot;
+use crate::facts::{Address, Snapshot};
 use crate::gather::{self, Judge, Plan};
 use crate::spec::Spec;
 use std::time::Duration;
@@ -16,11 +16,11 @@ pub fn look(plan: &Plan, timeout: Option<Duration>, judge: &dyn Judge) -> Snapsh
 
 /// What only the expectations can tell the gathering.
 impl Judge for Spec {
-    fn unlaunched(&self, snapshot: &Snapshot) -> Vec<gather::Address> {
+    fn unlaunched(&self, snapshot: &Snapshot) -> Vec<Address> {
         evaluate::unlaunched(self, snapshot)
     }
 
-    fn orders(&self, snapshot: &Snapshot) -> std::collections::BTreeMap<gather::Address, crate::facts::trial::Order> {
+    fn orders(&self, snapshot: &Snapshot) -> std::collections::BTreeMap<Address, crate::facts::trial::Order> {
         evaluate::orders(self, snapshot)
     }
 
